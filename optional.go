@@ -1,0 +1,89 @@
+package shedlock
+
+import "context"
+
+// A Batcher is a [Provider] that serves many calls in one round trip. The
+// [Executor] sends a lone call through the Provider's own method, and calls
+// that arrive meanwhile together in a batch.
+//
+// The names in a batch are distinct, in no order. Each call is decided as if
+// it had come alone, and the result has one entry for each, in the same order;
+// the batch as a whole need not be atomic. A method must not keep or change
+// the slice that it is given.
+//
+// If a method returns an error, as it must when its context ends, every call
+// of the batch is tried again alone. It must then leave nothing behind that
+// blocks them, such as a statement that waits for a row. An entry's error
+// concerns that call only, and may be [ErrSendAlone].
+type Batcher interface {
+	// AcquireBatch is [Provider.Acquire] for many claims.
+	AcquireBatch(ctx context.Context, cs []Claim) ([]BatchAnswer, error)
+	// ExtendBatch is [Provider.Extend] for many locks.
+	ExtendBatch(ctx context.Context, es []Extension) ([]error, error)
+	// ReleaseBatch is [Provider.Release] for many locks.
+	ReleaseBatch(ctx context.Context, rs []Release) ([]error, error)
+	// BatchLimits returns the most calls in one batch, and how many round trips
+	// of each kind may be in flight before calls queue up. A size below 2 turns
+	// batching off.
+	BatchLimits() (size, flights int)
+}
+
+// A BatchAnswer is what [Provider.Acquire] would return for one claim of a batch.
+type BatchAnswer struct {
+	Answer
+	// Err is set if this claim failed.
+	Err error
+}
+
+// A Lister is a [Provider] that can enumerate its locks.
+type Lister interface {
+	// List calls page with the records whose names start with prefix, Java's
+	// too, a bounded number at a time and in any order. It calls page after
+	// each round trip, even with no records, since that restarts the time
+	// limit. It stops at page's first error and returns it.
+	List(ctx context.Context, prefix string, page func([]Record) error) error
+}
+
+// An Unlocker is a [Provider] that can free a lock for someone who is not its
+// holder.
+type Unlocker interface {
+	// Unlock frees the lock that [Provider.Inspect] returned as seen, so that
+	// its holder can no longer extend or release it. It keeps the last tick
+	// unless forgetTick is set. If the lock is live under another owner than
+	// seen.Owner, it changes nothing and returns [ErrHeld]. A free lock is not
+	// an error.
+	Unlock(ctx context.Context, seen Record, forgetTick bool) error
+}
+
+// A Checker is a [Provider] that can examine its store's configuration.
+type Checker interface {
+	// Check reports on what is particular to the store; [Executor.Doctor] adds
+	// reachability, clock skew and a trial lock. It writes nothing. A check
+	// that cannot be made is a finding too.
+	Check(ctx context.Context) []Finding
+}
+
+// A Finding is the outcome of one health check.
+type Finding struct {
+	// Check names the subject in a word or two, such as "eviction".
+	Check string
+	// Severity says how much it matters.
+	Severity Severity
+	// Detail says what was found.
+	Detail string
+	// Remedy says what to do; it is empty if all is well.
+	Remedy string
+}
+
+// Severity grades a [Finding].
+type Severity string
+
+// The severities.
+const (
+	// Healthy needs no action.
+	Healthy Severity = "ok"
+	// Warning deserves a look, but locks work and exclude.
+	Warning Severity = "warning"
+	// Danger means that locks do not work, or may fail to exclude.
+	Danger Severity = "danger"
+)
