@@ -1,0 +1,118 @@
+// Package providers opens a lock store from a URL, so that a program can change
+// its store without changing its code.
+//
+// A store's package registers its schemes when it is imported:
+//
+//	import _ "github.com/shedlock-go/shedlock/jdbc/mysql"
+//
+// Package providers/all imports every store. The scheme "memory:" is always
+// there, and gives a new store each time.
+package providers
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net/url"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/shedlock-go/shedlock"
+	"github.com/shedlock-go/shedlock/providers/memory"
+)
+
+// openTimeout limits Open when its context has no deadline.
+const openTimeout = 10 * time.Second
+
+// A Store is a provider together with the connections that were opened for it.
+// Close it when its locks are released.
+type Store interface {
+	shedlock.Provider
+	io.Closer
+}
+
+// An Opener connects to the store at u and checks that it answers. The context
+// has a deadline and bounds only the opening. The scheme of u is in lower case,
+// its query is well formed, and u.Host is as typed, so it may list several
+// hosts. An unknown parameter must be an error.
+type Opener func(ctx context.Context, u *url.URL) (Store, error)
+
+var (
+	mu      sync.RWMutex
+	openers = map[string]Opener{"memory": openMemory}
+)
+
+// packages names the import that registers each of this project's schemes.
+var packages = map[string]string{
+	"mysql": "jdbc/mysql", "mariadb": "jdbc/mysql",
+	"postgres": "jdbc/postgres", "postgresql": "jdbc/postgres",
+	"sqlite": "jdbc/sqlite",
+	"redis":  "redis", "rediss": "redis",
+	"mongodb":   "mongo",
+	"etcd":      "etcd",
+	"zookeeper": "zookeeper",
+	"dynamodb":  "dynamodb",
+}
+
+// Register makes [Open] use open for URLs of the scheme, in any letter case.
+// It panics if the scheme is taken or open is nil.
+func Register(scheme string, open Opener) {
+	scheme = strings.ToLower(scheme)
+	mu.Lock()
+	defer mu.Unlock()
+	if open == nil || openers[scheme] != nil {
+		panic(fmt.Sprintf("providers: scheme %q is registered twice, or with a nil Opener", scheme))
+	}
+	openers[scheme] = open
+}
+
+// Open connects to the store at a URL of up to 8 KiB, such as
+// "postgres://user:password@host/db". The context bounds only the opening, which
+// takes at most ten seconds if it has no deadline. Errors never show the password.
+func Open(ctx context.Context, rawURL string) (Store, error) {
+	u, err := parseURL(rawURL)
+	if err != nil {
+		return nil, fmt.Errorf("shedlock: bad store URL: %w", err)
+	}
+	open, err := lookUp(u.Scheme)
+	if err != nil {
+		return nil, err
+	}
+	if _, limited := ctx.Deadline(); !limited {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, openTimeout)
+		defer cancel()
+	}
+	where, secrets := describe(u), secretsOf(u)
+	store, err := open(ctx, u)
+	if err != nil {
+		return nil, fmt.Errorf("shedlock: open %s: %w", where, redact(err, secrets))
+	}
+	return store, nil
+}
+
+func lookUp(scheme string) (Opener, error) {
+	mu.RLock()
+	defer mu.RUnlock()
+	if open := openers[scheme]; open != nil {
+		return open, nil
+	}
+	hint := "another store needs its package imported"
+	base, _, _ := strings.Cut(scheme, "+")
+	if path := packages[base]; path != "" && openers[base] == nil {
+		hint = fmt.Sprintf("add import _ %q", "github.com/shedlock-go/shedlock/"+path)
+	}
+	return nil, fmt.Errorf("shedlock: unknown URL scheme %q; the known ones are %s; %s",
+		scheme, strings.Join(slices.Sorted(maps.Keys(openers)), ", "), hint)
+}
+
+func openMemory(_ context.Context, u *url.URL) (Store, error) {
+	if u.Opaque != "" || u.Host != "" || u.Path != "" || u.RawQuery != "" {
+		return nil, errors.New(`this store takes no address or parameters; write "memory:"`)
+	}
+	return memory.New(), nil
+}

@@ -1,0 +1,157 @@
+package shedlock
+
+import (
+	"context"
+	"sync"
+	"time"
+)
+
+const (
+	// stallTime is how long queued calls wait for round trips in flight before
+	// they stop counting them, so that one blocked call holds up no others.
+	stallTime = 100 * time.Millisecond
+	// spareFlights are the further round trips that full batches may have.
+	spareFlights = 2
+)
+
+// A queue coalesces calls of one kind. A call goes out at once, on its own
+// goroutine, unless too many round trips are in flight; then it joins a batch
+// that leaves when one of them ends. Nothing waits for company, and an idle
+// queue has no goroutine.
+type queue[Q, R any] struct {
+	op            *operation[Q, R]
+	size, flights int
+	name          func(Q) string
+	many          sendBatch[Q, R]
+	// infer, if set, may answer a call from the answer to one of the same name.
+	infer func(first Q, answer R, second Q) (R, bool)
+
+	mu      sync.Mutex
+	waiting []*batch[Q, R]
+	// flying counts the round trips that started in this epoch. A stall starts
+	// a new epoch.
+	flying int
+	epoch  uint64
+	stall  *time.Timer
+	// lastSize predicts the size of the next batch.
+	lastSize int
+}
+
+func (o *operation[Q, R]) coalesce(size, flights int, name func(Q) string, many sendBatch[Q, R]) {
+	o.queue = &queue[Q, R]{op: o, size: size, flights: max(flights, 1), name: name, many: many}
+}
+
+// do makes one try of a call.
+func (q *queue[Q, R]) do(ctx context.Context, deadline time.Time, request Q) reply[R] {
+	q.mu.Lock()
+	if q.flying < q.flights && len(q.waiting) == 0 {
+		q.flying++
+		epoch := q.epoch
+		q.mu.Unlock()
+		defer func() {
+			if b := q.landed(epoch); b != nil {
+				go q.fly(b, epoch)
+			}
+		}()
+		return q.op.send(ctx, deadline, request)
+	}
+	b, i := q.add(queued[Q, R]{ctx: ctx, deadline: deadline, request: request})
+	q.mu.Unlock()
+
+	if cancelled := ctx.Done(); cancelled == nil {
+		<-b.done
+	} else {
+		select {
+		case <-b.done:
+		case <-cancelled:
+			return reply[R]{err: ctx.Err(), inFlight: b.done}
+		}
+	}
+	c := &b.calls[i]
+	return reply[R]{value: c.value, err: c.err, unsent: !c.sent}
+}
+
+// add puts c in the last waiting batch, or in a new one. The caller holds q.mu.
+func (q *queue[Q, R]) add(c queued[Q, R]) (*batch[Q, R], int) {
+	n := len(q.waiting)
+	if n == 0 {
+		q.watch()
+	}
+	if n == 0 || len(q.waiting[n-1].calls) == q.size {
+		q.waiting = append(q.waiting, &batch[Q, R]{calls: make([]queued[Q, R], 0, q.lastSize), done: make(chan struct{})})
+	}
+	b := q.waiting[len(q.waiting)-1]
+	b.calls = append(b.calls, c)
+	i := len(b.calls) - 1
+	if len(b.calls) == q.size {
+		q.launch()
+	}
+	return b, i
+}
+
+// watch restarts the stall timer. The caller holds q.mu.
+func (q *queue[Q, R]) watch() {
+	d := min(stallTime, q.op.timeout/4)
+	if q.stall != nil {
+		q.stall.Reset(d)
+		return
+	}
+	q.stall = time.AfterFunc(d, func() {
+		q.mu.Lock()
+		defer q.mu.Unlock()
+		if len(q.waiting) > 0 {
+			q.epoch++
+			q.flying = 0
+			q.launch()
+		}
+	})
+}
+
+// launch sends every batch that may leave. The caller holds q.mu.
+func (q *queue[Q, R]) launch() {
+	for b := q.next(); b != nil; b = q.next() {
+		go q.fly(b, q.epoch)
+	}
+}
+
+// next takes the first batch if it may leave, and counts it as in flight. The
+// caller holds q.mu.
+func (q *queue[Q, R]) next() *batch[Q, R] {
+	if len(q.waiting) == 0 {
+		return nil
+	}
+	b, limit := q.waiting[0], q.flights
+	if len(b.calls) == q.size {
+		limit += spareFlights
+	}
+	if q.flying >= limit {
+		return nil
+	}
+	q.flying++
+	q.lastSize = len(b.calls)
+	q.waiting[0] = nil
+	if q.waiting = q.waiting[1:]; len(q.waiting) == 0 {
+		q.stall.Stop()
+	} else {
+		q.watch()
+	}
+	return b
+}
+
+// landed ends a round trip and returns the batch, if any, that takes its place.
+func (q *queue[Q, R]) landed(epoch uint64) *batch[Q, R] {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if epoch != q.epoch {
+		return nil
+	}
+	q.flying--
+	return q.next()
+}
+
+func (q *queue[Q, R]) fly(b *batch[Q, R], epoch uint64) {
+	for ; b != nil; b = q.landed(epoch) {
+		q.serve(b.calls)
+		close(b.done)
+	}
+}

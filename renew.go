@@ -1,0 +1,137 @@
+package shedlock
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+)
+
+const renewalsPerLease = 3
+
+// extensions tracks a lease's calls to Provider.Extend. A nil one has had none.
+type extensions struct {
+	calls  sync.WaitGroup
+	ctx    context.Context
+	cancel context.CancelFunc
+}
+
+func (x *extensions) stop() {
+	if x != nil {
+		x.cancel()
+	}
+}
+
+// drain gives calls in flight up to d to end, since one that landed after the
+// release would prolong its hold.
+func (x *extensions) drain(d time.Duration) {
+	if x != nil {
+		defer time.AfterFunc(d, x.cancel).Stop()
+		x.calls.Wait()
+		x.cancel()
+	}
+}
+
+// untilWake returns the time from now to the timer's next task. The caller
+// holds s.mu.
+func (s *lease) untilWake(now time.Duration) time.Duration {
+	return min(s.renewAt, time.Duration(s.deadline.Load())) - now
+}
+
+// wake runs on the timer's goroutine, which lasts only as long as one renewal.
+func (s *lease) wake() {
+	s.expireIfDue()
+	s.mu.Lock()
+	if s.lost != nil || s.over {
+		s.mu.Unlock()
+		return
+	}
+	now := s.age()
+	renew := now >= s.renewAt
+	if renew {
+		// Unless this renewal succeeds first, another starts beside it: this one
+		// may be stuck on a dead connection.
+		s.renewAt = now + s.keepAlive/(2*renewalsPerLease)
+	}
+	s.timer.Reset(s.untilWake(now))
+	s.mu.Unlock()
+	if renew {
+		_ = s.extend(context.WithoutCancel(&s.first.ctx), 0) // Reported to the log and the observers.
+	}
+}
+
+// extend makes the lock last at least d from now or, if d is zero, renews it.
+func (s *lease) extend(ctx context.Context, d time.Duration) error {
+	s.mu.Lock()
+	if s.lost != nil || s.over {
+		s.mu.Unlock()
+		return s.ended()
+	}
+	if s.extending == nil {
+		s.extending = new(extensions)
+		s.extending.ctx, s.extending.cancel = context.WithCancel(context.Background())
+	}
+	x := s.extending
+	x.calls.Add(1)
+	sent := s.age()
+	limit, term := max(s.limit, sent+d), d
+	if s.keepAlive > 0 {
+		term = ceilMilli(max(1, min(s.keepAlive, limit-sent)))
+	}
+	s.mu.Unlock()
+
+	call := x.ctx
+	if ctx.Done() != nil {
+		var cancel context.CancelFunc
+		call, cancel = context.WithCancel(ctx)
+		defer cancel()
+		defer context.AfterFunc(x.ctx, cancel)()
+	}
+	err := s.e.extensions.call(call, s.start.Add(sent), Extension{Grant: s.grant, For: term}).err
+	x.calls.Done()
+
+	ev := s.event(EventRenewal)
+	ev.Elapsed = s.age() - sent
+	s.expireIfDue()
+	if errors.Is(err, ErrLost) {
+		s.lose(goneFromStore)
+	}
+	if !s.settle(err, sent, term, limit) {
+		return s.ended()
+	}
+	if err != nil {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		ev.Kind, ev.Err = EventStoreError, &StoreError{Op: "extend", Name: s.grant.Name, Err: err}
+	}
+	s.e.emit(ctx, ev)
+	return ev.Err
+}
+
+// settle records how an extension by term ended, if the lock is still in force.
+func (s *lease) settle(err error, sent, term, limit time.Duration) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.lost != nil || s.over {
+		return false
+	}
+	if s.renewalErr = err; err != nil {
+		return true
+	}
+	s.limit = max(s.limit, limit)
+	// The last term before the cap may be short, but keeps the lease's margin.
+	s.deadline.Store(max(s.deadline.Load(), int64(sent+term-margin(max(term, s.keepAlive)))))
+	switch {
+	case s.keepAlive == 0:
+	case sent+term >= s.limit:
+		s.renewAt = forever
+	default:
+		s.renewAt = sent + s.keepAlive/renewalsPerLease
+	}
+	s.timer.Reset(s.untilWake(s.age()))
+	return true
+}
+
+// ended returns why a lock is no longer in force.
+func (s *lease) ended() error { return s.check(&s.first) }
