@@ -28,3 +28,5 @@ replace github.com/shedlock-go/shedlock/etcd => ../etcd
 replace github.com/shedlock-go/shedlock/dynamodb => ../dynamodb
 replace github.com/shedlock-go/shedlock/zookeeper => ../zookeeper
 replace github.com/shedlock-go/shedlock/providers/all => ../providers/all
+
+tool go.etcd.io/etcd/server/v3

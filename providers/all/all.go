@@ -1,0 +1,7 @@
+// Package all registers every store with providers.Open:
+//
+//	import _ "github.com/shedlock-go/shedlock/providers/all"
+//
+// It links every store's client. A program that knows its store imports that
+// store's package instead.
+package all
