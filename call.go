@@ -19,6 +19,8 @@ const (
 type operation[Q, R any] struct {
 	timeout time.Duration
 	one     func(context.Context, Q) (R, error)
+	// age, if set, returns a call as it should be sent d after it was made.
+	age func(q Q, d time.Duration) Q
 	// queue is nil unless the provider takes batches.
 	queue *queue[Q, R]
 }
@@ -41,7 +43,10 @@ func (o *operation[Q, R]) call(ctx context.Context, start time.Time, q Q) reply[
 	deadline := start.Add(o.timeout)
 	alone, repeated, pause := o.queue == nil, false, firstRetry
 	var cause error
-	for try := 1; ; try++ {
+	for try, original := 1, q; ; try++ {
+		if try > 1 && o.age != nil {
+			q = o.age(original, time.Since(start))
+		}
 		var r reply[R]
 		if alone || try > queuedTries {
 			alone, r = true, o.send(ctx, deadline, q)

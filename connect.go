@@ -3,6 +3,7 @@ package shedlock
 import (
 	"context"
 	"fmt"
+	"time"
 )
 
 // connect binds the three operations to the provider's methods.
@@ -10,7 +11,7 @@ func (e *Executor) connect() {
 	p := e.provider
 	e.claims = &operation[Claim, Answer]{timeout: e.timeout, one: p.Acquire}
 	e.extensions = &operation[Extension, struct{}]{timeout: e.timeout, one: noValue(p.Extend)}
-	e.releases = &operation[Release, struct{}]{timeout: e.timeout, one: noValue(p.Release)}
+	e.releases = &operation[Release, struct{}]{timeout: e.timeout, one: noValue(p.Release), age: ageRelease}
 
 	b, ok := p.(Batcher)
 	if !ok {
@@ -26,6 +27,12 @@ func (e *Executor) connect() {
 	e.claims.queue.infer = inferAnswer
 	e.extensions.coalesce(size, flights, func(x Extension) string { return x.Name }, batchFunc(b.ExtendBatch, onlyError))
 	e.releases.coalesce(size, flights, func(r Release) string { return r.Name }, batchFunc(b.ReleaseBatch, onlyError))
+}
+
+// ageRelease keeps the end of a hold in place when its release is sent late.
+func ageRelease(r Release, d time.Duration) Release {
+	r.Hold = ceilMilli(max(0, r.Hold-d))
+	return r
 }
 
 // inferAnswer answers a claim that waited in the same batch as first, for the

@@ -197,7 +197,7 @@ func (s *lease) release(ctx context.Context, holdAfter time.Duration) (gone bool
 	ev.Elapsed = s.age() - sent
 	if r.err != nil {
 		ev.Kind, ev.Err = EventStoreError, &StoreError{Op: "release", Name: s.grant.Name, Err: r.err}
-		s.e.releaseLater(request, s.first.Deadline())
+		s.e.releaseLater(request, s.start.Add(sent), s.first.Deadline())
 	}
 	s.e.emit(ctx, ev)
 	return false, ev.Err

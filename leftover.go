@@ -23,8 +23,8 @@ const (
 type leftover struct {
 	e       *Executor
 	release Release
-	// holdUntil is when the lock should end, and expires when it will unaided.
-	holdUntil, expires time.Time
+	// made is when the release was first sent, and expires when the lock ends unaided.
+	made, expires time.Time
 	// inTransit is set while the claim could still land after its release.
 	inTransit bool
 	wait      time.Duration
@@ -33,7 +33,8 @@ type leftover struct {
 // abandon undoes a claim of length d that will start no task, once inFlight, if
 // not nil, is closed. If wait is set it gives that a moment before it returns.
 func (e *Executor) abandon(ctx context.Context, g Grant, d time.Duration, inFlight <-chan struct{}, wait bool) {
-	o := &leftover{e: e, release: Release{Grant: g, Abandon: true}, expires: time.Now().Add(d), inTransit: g.Token == 0}
+	now := time.Now()
+	o := &leftover{e: e, release: Release{Grant: g, Abandon: true}, made: now, expires: now.Add(d), inTransit: g.Token == 0}
 	// A grant that is known to be ours is given back however many others wait.
 	if o.inTransit && e.leftovers.Load() >= maxLeftovers {
 		return
@@ -54,18 +55,17 @@ func (e *Executor) abandon(ctx context.Context, g Grant, d time.Duration, inFlig
 }
 
 // releaseLater takes over a release that failed.
-func (e *Executor) releaseLater(r Release, expires time.Time) {
+func (e *Executor) releaseLater(r Release, made, expires time.Time) {
 	if e.leftovers.Load() < maxLeftovers {
 		e.leftovers.Add(1)
-		o := &leftover{e: e, release: r, holdUntil: time.Now().Add(r.Hold), expires: expires}
+		o := &leftover{e: e, release: r, made: made, expires: expires}
 		o.later()
 	}
 }
 
 func (o *leftover) sweep(ctx context.Context) {
 	now := time.Now()
-	o.release.Hold = ceilMilli(max(0, o.holdUntil.Sub(now)))
-	err := o.e.releases.call(ctx, now, o.release).err
+	err := o.e.releases.call(ctx, now, ageRelease(o.release, now.Sub(o.made))).err
 	switch {
 	case errors.Is(err, ErrLost) && o.inTransit:
 		o.inTransit = false
