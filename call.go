@@ -89,9 +89,9 @@ func (o *operation[Q, R]) call(ctx context.Context, start time.Time, q Q) reply[
 
 // send makes one try, alone and on the caller's goroutine.
 func (o *operation[Q, R]) send(ctx context.Context, deadline time.Time, q Q) (r reply[R]) {
-	ctx, cancel := context.WithDeadline(ctx, deadline)
-	defer cancel()
-	r.value, r.err = o.one(ctx, q)
+	limited := &callContext{parent: ctx, deadline: deadline}
+	defer limited.end()
+	r.value, r.err = o.one(limited, q)
 	return r
 }
 
