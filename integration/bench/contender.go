@@ -1,0 +1,102 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/shedlock-go/shedlock"
+	"github.com/shedlock-go/shedlock/integration/servers"
+	"github.com/shedlock-go/shedlock/providers"
+)
+
+// lockTime is how long every contender asks to hold a lock.
+const lockTime = 20 * time.Minute
+
+const ourName = "shedlock-go"
+
+// targets is filled by each store's file.
+var targets []*target
+
+// A target is a store, and the peers to beat on it.
+type target struct {
+	name   string
+	server *servers.Store
+	// url, if set, turns the server's URL into the one that this library opens.
+	url   func(serverURL string) string
+	peers []peer
+	// lockGoal and skipGoal are the ratios wanted with 256 callers, if any.
+	lockGoal, skipGoal float64
+	// direct is set if clients learn addresses from the server, and so cannot be
+	// put behind a slow link.
+	direct bool
+	// slow is set for a store that cannot serve thousands of calls at once
+	// within the time limit; it skips the large cases.
+	slow bool
+}
+
+func (t *target) String() string { return t.name }
+
+// A peer is another way to lock on the same server.
+type peer struct {
+	name string
+	// open connects to the server's URL, with this peer's best settings. The
+	// peer makes whatever table it needs, apart from ours.
+	open func(ctx context.Context, serverURL string) (locker, error)
+}
+
+// A locker is one node of a contender. It is used by many goroutines at once,
+// each with its own names.
+type locker interface {
+	// tryLock makes one attempt for lockTime. It returns nil and no error if
+	// the name is held.
+	tryLock(ctx context.Context, name string) (unlock func(context.Context) error, err error)
+	Close() error
+}
+
+// ours is this library with its default settings.
+type ours struct {
+	providers.Store
+	exec *shedlock.Executor
+}
+
+func (t *target) openOurs(ctx context.Context, serverURL string) (*ours, error) {
+	if t.url != nil {
+		serverURL = t.url(serverURL)
+	}
+	store, err := providers.Open(ctx, serverURL)
+	if err != nil {
+		return nil, err
+	}
+	return &ours{store, shedlock.New(store)}, nil
+}
+
+func (o *ours) tryLock(ctx context.Context, name string) (func(context.Context) error, error) {
+	l, err := o.exec.Acquire(ctx, shedlock.Config{Name: name, AtMostFor: lockTime})
+	if errors.Is(err, shedlock.ErrHeld) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	return l.Release, nil
+}
+
+// contenders returns this library first, and then the peers.
+func (t *target) contenders() []peer {
+	open := func(ctx context.Context, url string) (locker, error) { return t.openOurs(ctx, url) }
+	return append([]peer{{ourName, open}}, t.peers...)
+}
+
+// runOnce runs an empty task under a lock. Peers know no ticks, and do less.
+func runOnce(ctx context.Context, l locker, name string, tick time.Time) (ran bool, err error) {
+	if o, ok := l.(*ours); ok {
+		return o.exec.Run(ctx, shedlock.Config{Name: name, AtMostFor: lockTime, Tick: tick}, emptyTask)
+	}
+	unlock, err := l.tryLock(ctx, name)
+	if unlock == nil {
+		return false, err
+	}
+	return true, unlock(ctx)
+}
+
+func emptyTask(context.Context) error { return nil }

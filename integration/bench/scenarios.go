@@ -1,0 +1,139 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime"
+	"sync/atomic"
+	"time"
+
+	"github.com/shedlock-go/shedlock"
+)
+
+const (
+	manyJobs   = 10_000
+	bigListing = "list-big"
+)
+
+// scenarios measure this library alone, at scale.
+var scenarios = []struct {
+	name, heading string
+	run           func(ctx context.Context, t *target, url string) (figure string, err error)
+}{
+	{"burst", "10,000 jobs due on three nodes: last start (new names; known names)", burst},
+	{"alive", "10,000 locks kept alive: heap and stack for each", keepAlive},
+	{"list-small", "List 100", listing("small-", 100)},
+	{bigListing, "List 100,000", listing("big-", bigTable)},
+}
+
+// keepAlive holds many locks through more than a whole lease.
+func keepAlive(ctx context.Context, t *target, url string) (string, error) {
+	const lease = 9 * time.Second
+	o, err := t.openOurs(ctx, url)
+	if err != nil {
+		return "", err
+	}
+	defer o.Close()
+	if err := fill(ctx, o, "warm-", 256); err != nil {
+		return "", err
+	}
+	locks := make([]*shedlock.Lock, manyJobs)
+	before := memoryInUse()
+	if err := spread(manyJobs, 256, func(i int) (err error) {
+		locks[i], err = o.exec.Acquire(ctx, shedlock.Config{Name: fmt.Sprint("alive-", i), KeepAlive: lease})
+		return err
+	}); err != nil {
+		return "", err
+	}
+	// The mean over the whole time counts renewals in flight too.
+	var total, samples int64
+	for start := time.Now(); time.Since(start) < lease+time.Second; samples++ {
+		time.Sleep(470 * time.Millisecond)
+		total += memoryInUse() - before
+	}
+	err = spread(manyJobs, 256, func(i int) error { return locks[i].Release(ctx) })
+	return fmt.Sprintf("%d B", total/samples/manyJobs), err
+}
+
+func memoryInUse() int64 {
+	runtime.GC()
+	var m runtime.MemStats
+	runtime.ReadMemStats(&m)
+	return int64(m.HeapAlloc + m.StackInuse)
+}
+
+func listing(prefix string, n int) func(context.Context, *target, string) (string, error) {
+	return func(ctx context.Context, t *target, url string) (string, error) {
+		o, err := t.openOurs(ctx, url)
+		if err != nil {
+			return "", err
+		}
+		defer o.Close()
+		if err := fill(ctx, o, prefix, n); err != nil {
+			return "", err
+		}
+		start, listed := time.Now(), 0
+		for _, err := range o.exec.List(ctx, prefix) {
+			if err != nil {
+				return "", err
+			}
+			listed++
+		}
+		if listed != n {
+			return "", fmt.Errorf("listed %d of %d locks", listed, n)
+		}
+		return short(time.Since(start)), nil
+	}
+}
+
+// fill leaves n held locks in the store.
+func fill(ctx context.Context, o *ours, prefix string, n int) error {
+	return spread(n, 1024, func(i int) error {
+		ran, err := o.exec.Run(ctx, shedlock.Config{Name: fmt.Sprint(prefix, i), AtMostFor: time.Hour, AtLeastFor: time.Hour}, emptyTask)
+		if !ran && err == nil {
+			return errors.New("a free lock was refused")
+		}
+		return err
+	})
+}
+
+// burst has three nodes ask for every job's tick at one instant, twice.
+func burst(ctx context.Context, t *target, url string) (string, error) {
+	var nodes [3]*ours
+	for i := range nodes {
+		o, err := t.openOurs(ctx, url)
+		if err != nil {
+			return "", err
+		}
+		defer o.Close()
+		nodes[i] = o
+	}
+	if nodes[0].Traits().NoTicks {
+		return "no ticks", nil
+	}
+	var took [2]time.Duration
+	for round := range took {
+		var starts [manyJobs]atomic.Int32
+		var at [manyJobs]atomic.Int64
+		due := time.Now()
+		if err := spread(3*manyJobs, 3*manyJobs, func(i int) error {
+			job := i / 3
+			_, err := nodes[i%3].exec.Run(ctx, shedlock.Config{Name: fmt.Sprint("due-", job), Tick: due}, func(context.Context) error {
+				starts[job].Add(1)
+				at[job].Store(int64(time.Since(due)))
+				return nil
+			})
+			return err
+		}); err != nil {
+			return "", err
+		}
+		for job := range starts {
+			if n := starts[job].Load(); n != 1 {
+				return "", fmt.Errorf("job %d started %d times", job, n)
+			}
+			took[round] = max(took[round], time.Duration(at[job].Load()))
+		}
+	}
+	return short(took[0]) + "; " + short(took[1]), nil
+}
