@@ -5,3 +5,7 @@
 // It links every store's client. A program that knows its store imports that
 // store's package instead.
 package all
+
+import (
+	_ "github.com/shedlock-go/shedlock/mongo"
+)

@@ -1,0 +1,100 @@
+// Package mongo keeps locks in a MongoDB collection that Java's ShedLock can
+// share. Importing it registers the schemes "mongodb" and "mongodb+srv":
+//
+//	mongodb://user:password@host1:27017,host2:27017/db?replicaSet=rs0&collection=shedLock
+//
+// The server's clock decides expiry. Every call goes to the primary, and every
+// write waits for a majority, whatever the client's settings. No call joins a
+// session or transaction that its context carries.
+package mongo
+
+import (
+	"context"
+	"errors"
+
+	"go.mongodb.org/mongo-driver/v2/bson"
+	"go.mongodb.org/mongo-driver/v2/mongo"
+	"go.mongodb.org/mongo-driver/v2/mongo/options"
+
+	"github.com/shedlock-go/shedlock"
+)
+
+// defaultCollection is Java's name for the collection.
+const defaultCollection = "shedLock"
+
+// Provider is a [shedlock.Provider] that keeps one document for each name. It
+// has all the optional interfaces, and is safe for concurrent use.
+type Provider struct {
+	db         *mongo.Database
+	collection string
+}
+
+// An Option changes a default of [New].
+type Option func(*Provider)
+
+// WithCollection names the collection. The default is Java's, "shedLock".
+func WithCollection(name string) Option { return func(p *Provider) { p.collection = name } }
+
+// New returns a provider that keeps its locks in db. It makes no call; the
+// first lock creates the collection. The client remains the caller's to close.
+func New(db *mongo.Database, opts ...Option) *Provider {
+	// The caller's codecs must not change what is stored.
+	plain := options.Database().SetRegistry(bson.NewRegistry()).SetBSONOptions(&options.BSONOptions{})
+	p := &Provider{db: db.Client().Database(db.Name(), plain), collection: defaultCollection}
+	for _, o := range opts {
+		o(p)
+	}
+	return p
+}
+
+// Traits implements [shedlock.Provider].
+func (*Provider) Traits() shedlock.Traits { return shedlock.Traits{} }
+
+// Acquire implements [shedlock.Provider].
+//
+// Its filter is the name alone. So a refusal is a write that changes nothing,
+// not a duplicate key, and the server itself settles a race for a new name.
+// Such a write still waits until a majority has what it found, which makes a
+// repeated claim as safe as the first.
+func (p *Provider) Acquire(ctx context.Context, c shedlock.Claim) (shedlock.Answer, error) {
+	reply, err := p.run(ctx, bson.D{
+		{Key: "findAndModify", Value: p.collection},
+		{Key: "query", Value: op("_id", c.Name)},
+		{Key: "update", Value: takeIfFree(c)},
+		{Key: "upsert", Value: true},
+		{Key: "new", Value: true},
+		{Key: "fields", Value: withClock},
+		majority,
+	})
+	if err != nil {
+		return shedlock.Answer{}, err
+	}
+	raw, _ := reply.Lookup("value").DocumentOK()
+	now, err := clockOf(raw)
+	if err != nil {
+		return shedlock.Answer{}, err
+	}
+	d := parseDocument(raw)
+	return d.answer(c, now)
+}
+
+// Extend implements [shedlock.Provider].
+func (p *Provider) Extend(ctx context.Context, e shedlock.Extension) error {
+	return only(p.ExtendBatch(ctx, []shedlock.Extension{e}))
+}
+
+// Release implements [shedlock.Provider].
+func (p *Provider) Release(ctx context.Context, r shedlock.Release) error {
+	return only(p.ReleaseBatch(ctx, []shedlock.Release{r}))
+}
+
+func only(results []error, err error) error {
+	if err != nil {
+		return err
+	}
+	return results[0]
+}
+
+// errUndecided is for a call whose record changed between its write and the
+// read that was to tell its outcome.
+var errUndecided = shedlock.Transient(errors.New("the record changed while the call was in flight"))
