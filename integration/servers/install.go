@@ -37,17 +37,26 @@ func openInCache(name string) (*os.File, error) {
 	return os.OpenFile(filepath.Join(cache, name), os.O_RDWR|os.O_CREATE, 0o644)
 }
 
+// lockInCache waits for a lock among all processes, which closing the file ends.
+func lockInCache(name string) (*os.File, error) {
+	file, err := openInCache(name + ".lock")
+	if err != nil {
+		return nil, err
+	}
+	if err := syscall.Flock(int(file.Fd()), syscall.LOCK_EX); err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	return file, nil
+}
+
 // cached returns the cache's folder of that name. If it is not complete yet,
 // one caller among all processes runs fill on it, empty, while the others wait.
 func cached(name string, fill func(dir string) error) (string, error) {
-	lock, err := openInCache(name + ".lock")
+	lock, err := lockInCache(name)
 	if err != nil {
 		return "", err
 	}
 	defer lock.Close()
-	if err := syscall.Flock(int(lock.Fd()), syscall.LOCK_EX); err != nil {
-		return "", err
-	}
 	dir := strings.TrimSuffix(lock.Name(), ".lock")
 	mark := filepath.Join(dir, ".complete")
 	if _, err := os.Stat(mark); err == nil {
@@ -75,12 +84,12 @@ func installed(name string, fill func(dir string) error) (string, error) {
 func conda(ctx context.Context, spec string) (string, error) {
 	return installed(strings.ReplaceAll(spec, "=", "-"), func(dir string) error {
 		// One at a time, as they share micromamba's own cache.
-		lock, err := openInCache("micromamba.lock")
+		lock, err := lockInCache("micromamba")
 		if err != nil {
 			return err
 		}
 		defer lock.Close()
-		if err := errors.Join(syscall.Flock(int(lock.Fd()), syscall.LOCK_EX), os.Remove(dir)); err != nil {
+		if err := os.Remove(dir); err != nil {
 			return err
 		}
 		return tool(ctx, "", "micromamba", "create", "--yes", "--quiet", "--prefix", dir,
@@ -120,14 +129,11 @@ func debianLibraries(root string) []string {
 // goTool builds a Go program at the version that this module requires, and
 // returns its path. The go command keeps it in its own cache.
 func goTool(ctx context.Context, pkg string) (string, error) {
-	lock, err := openInCache("go.lock")
+	lock, err := lockInCache("go-" + filepath.Base(pkg))
 	if err != nil {
 		return "", err
 	}
 	defer lock.Close()
-	if err := syscall.Flock(int(lock.Fd()), syscall.LOCK_EX); err != nil {
-		return "", err
-	}
 	_, source, _, _ := runtime.Caller(0)
 	out, err := command{path: "go", args: []string{"tool", "-n", pkg}}.output(ctx, filepath.Dir(source), "")
 	if err != nil {

@@ -98,7 +98,13 @@ func (s *Server) Kill() error {
 func (s *Server) Restart(ctx context.Context) error {
 	return s.control(func(s *Server) error {
 		s.halt(syscall.SIGKILL)
-		return s.launch(ctx)
+		// Children of the old process may hold the data for a moment.
+		for retries := 10; ; retries-- {
+			if err := s.launch(ctx); err == nil || retries == 0 || ctx.Err() != nil || errors.Is(err, context.DeadlineExceeded) {
+				return err
+			}
+			time.Sleep(300 * time.Millisecond)
+		}
 	})
 }
 
@@ -122,11 +128,11 @@ func (s *Server) Stop() error {
 func (s *Server) control(f func(*Server) error) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if s.Source != "local" || s.cmd == nil && len(s.Members) == 0 {
+		return fmt.Errorf("this %s is no local process; Store.Start gives one", s.Store.Name)
+	}
 	if s.cmd != nil {
 		return f(s)
-	}
-	if len(s.Members) == 0 {
-		return fmt.Errorf("%s has no process that this program started", s.Store.Name)
 	}
 	return each(s.Members, func(_ int, m *Server) error { return m.control(f) })
 }
@@ -158,24 +164,17 @@ func (s *Server) run(ctx context.Context, c command) error {
 func (s *Server) launch(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, startLimit)
 	defer cancel()
-	// After a kill, children of the old process may hold the data for a moment.
-	for retries := 5; ; retries-- {
-		proc, err := s.cmd.start(s.Dir, s.path("log"))
-		if err != nil {
-			return err
-		}
-		s.proc = proc
-		err = proc.await(ctx, func() error { return s.cmd.ready(s.Addr) })
-		if err == nil {
-			return nil
-		}
-		s.halt(syscall.SIGKILL)
-		if retries == 0 || ctx.Err() != nil {
-			log := s.Log()
-			return fmt.Errorf("%w; its log ends:\n%s", err, log[max(0, len(log)-3000):])
-		}
-		time.Sleep(300 * time.Millisecond)
+	proc, err := s.cmd.start(s.Dir, s.path("log"))
+	if err != nil {
+		return err
 	}
+	s.proc = proc
+	if err := proc.await(ctx, func() error { return s.cmd.ready(s.Addr) }); err != nil {
+		s.halt(s.cmd.stopSignal())
+		log := s.Log()
+		return fmt.Errorf("%w; its log ends:\n%s", err, log[max(0, len(log)-3000):])
+	}
+	return nil
 }
 
 func (s *Server) halt(sig syscall.Signal) {

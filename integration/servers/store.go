@@ -4,8 +4,10 @@
 // A server comes from the first of these that there is:
 //
 //  1. the URL in SHEDLOCK_TEST_<STORE>_URL, such as SHEDLOCK_TEST_MYSQL_URL;
-//  2. a container, if a Docker engine answers;
+//  2. a container, if a Docker engine answers and can start the store's image;
 //  3. a local binary, which is installed into a cache folder on first use.
+//
+// SHEDLOCK_TEST_SOURCE=container or =local allows only one of the last two.
 //
 // Servers and their data go away with the process that started them, however
 // it ends. Tests call [Shared] or [Private]; programs call [Store.Get].
@@ -46,23 +48,37 @@ type Store struct {
 // All lists one plain server of every store.
 var All = []*Store{SQLite, MySQL, MariaDB, Postgres, PgBouncer, Redis, Mongo, Etcd34, Etcd, ZooKeeper, DynamoDB}
 
-// Get returns the server that the environment names, or else starts one. The
-// server may hold other people's data, so use lock names of your own.
+// Get returns a server from the first source that has one. The server may hold
+// other people's data, so use lock names of your own.
 func (st *Store) Get(ctx context.Context) (*Server, error) {
 	if url := st.setting("URL"); url != "" {
 		return external(st, url)
 	}
+	switch source := os.Getenv("SHEDLOCK_TEST_SOURCE"); source {
+	case "", "container":
+		s, err := st.start(func(s *Server) error { return startContainer(ctx, s) })
+		if err == nil || source == "container" {
+			return s, err
+		}
+	case "local":
+	default:
+		return nil, fmt.Errorf(`SHEDLOCK_TEST_SOURCE is %q; set it to "container" or "local", or unset it`, source)
+	}
 	return st.Start(ctx)
 }
 
-// Start starts an empty server and waits until it answers. args are added to
-// the server's command line, unless the Store says otherwise.
+// Start starts an empty server from a local binary and waits until it answers.
+// args are added to its command line, unless the Store says otherwise.
 func (st *Store) Start(ctx context.Context, args ...string) (*Server, error) {
+	return st.start(func(s *Server) error { return st.local(ctx, s, args) })
+}
+
+func (st *Store) start(run func(*Server) error) (*Server, error) {
 	s, err := newServer(st)
 	if err != nil {
 		return nil, err
 	}
-	if err := st.local(ctx, s, args); err != nil {
+	if err := run(s); err != nil {
 		return nil, errors.Join(fmt.Errorf("start %s: %w", st.Name, err), s.Stop())
 	}
 	return s, nil
