@@ -7,7 +7,7 @@ import (
 )
 
 // A callContext is [context.WithDeadline] that starts its timer only if someone
-// asks about it. For a store that never blocks, two timers would be a third of
+// asks about it. For a store that never blocks, two timers would be a quarter of
 // the cost of a run.
 type callContext struct {
 	parent   context.Context

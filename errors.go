@@ -18,8 +18,8 @@ var (
 	ErrLost = errors.New("shedlock: lock was lost")
 	// ErrNotLocked means that a context does not come from a lock in force.
 	ErrNotLocked = errors.New("shedlock: not under a lock")
-	// ErrConfig is wrapped by errors about a [Config] that can never work. The
-	// store was not touched.
+	// ErrConfig is wrapped by errors about a [Config], an option or a store URL
+	// that can never work.
 	ErrConfig = errors.New("shedlock: invalid configuration")
 	// ErrSendAlone is a [Batcher]'s result for a call that it left undecided,
 	// having written nothing for it. The call is sent again by itself.

@@ -11,7 +11,6 @@ package providers
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -22,6 +21,7 @@ import (
 	"time"
 
 	"github.com/shedlock-go/shedlock"
+	"github.com/shedlock-go/shedlock/internal/storeurl"
 	"github.com/shedlock-go/shedlock/providers/memory"
 )
 
@@ -72,11 +72,12 @@ func Register(scheme string, open Opener) {
 
 // Open connects to the store at a URL of up to 8 KiB, such as
 // "postgres://user:password@host/db". The context bounds only the opening, which
-// takes at most ten seconds if it has no deadline. Errors never show the password.
+// takes at most ten seconds if it has no deadline. Errors never show the password;
+// one for a URL that can never work wraps [shedlock.ErrConfig].
 func Open(ctx context.Context, rawURL string) (Store, error) {
 	u, err := parseURL(rawURL)
 	if err != nil {
-		return nil, fmt.Errorf("shedlock: bad store URL: %w", err)
+		return nil, storeurl.Invalid("shedlock: bad store URL: %w", err)
 	}
 	open, err := lookUp(u.Scheme)
 	if err != nil {
@@ -106,13 +107,13 @@ func lookUp(scheme string) (Opener, error) {
 	if path := packages[base]; path != "" && openers[base] == nil {
 		hint = fmt.Sprintf("add import _ %q", "github.com/shedlock-go/shedlock/"+path)
 	}
-	return nil, fmt.Errorf("shedlock: unknown URL scheme %q; the known ones are %s; %s",
+	return nil, storeurl.Invalid("shedlock: unknown URL scheme %q; the known ones are %s; %s",
 		scheme, strings.Join(slices.Sorted(maps.Keys(openers)), ", "), hint)
 }
 
 func openMemory(_ context.Context, u *url.URL) (Store, error) {
 	if u.Opaque != "" || u.Host != "" || u.Path != "" || u.RawQuery != "" {
-		return nil, errors.New(`this store takes no address or parameters; write "memory:"`)
+		return nil, storeurl.Invalid(`this store takes no address or parameters; write "memory:"`)
 	}
 	return memory.New(), nil
 }

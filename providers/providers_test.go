@@ -8,6 +8,8 @@ import (
 	"net/url"
 	"strings"
 	"testing"
+
+	"github.com/shedlock-go/shedlock"
 )
 
 func init() {
@@ -69,8 +71,8 @@ func TestOpenExplainsWithoutThePassword(t *testing.T) {
 			if err == nil || !strings.Contains(err.Error(), want) {
 				t.Errorf("%.40q: got %v, want %q", raw, err, want)
 			}
-			if want == "EOF at" && !errors.Is(err, io.EOF) {
-				t.Errorf("%q: the cause is lost", raw)
+			if outage := want == "EOF at"; errors.Is(err, io.EOF) != outage || errors.Is(err, shedlock.ErrConfig) == outage {
+				t.Errorf("%.40q: %v wraps the wrong cause", raw, err)
 			}
 			for ; err != nil; err = errors.Unwrap(err) {
 				if strings.Contains(err.Error(), "hunter2") {

@@ -4,7 +4,6 @@ package storeurl
 import (
 	"crypto/tls"
 	"crypto/x509"
-	"errors"
 	"fmt"
 	"maps"
 	"net"
@@ -17,6 +16,14 @@ import (
 
 	"github.com/shedlock-go/shedlock"
 )
+
+// Invalid formats an error about a URL that can never work. It wraps
+// [shedlock.ErrConfig], which tells a typo from an outage.
+func Invalid(format string, args ...any) error { return invalid{fmt.Errorf(format, args...)} }
+
+type invalid struct{ error }
+
+func (e invalid) Unwrap() []error { return []error{e.error, shedlock.ErrConfig} }
 
 // Params is a URL's query, from which an opener takes its own parameters. Names
 // match in any letter case. Errors are kept for [Params.Rest] or [Params.Done].
@@ -127,7 +134,7 @@ func (p *Params) Done(allowed ...string) error {
 
 func (p *Params) fail(err error) {
 	if p.err == nil {
-		p.err = err
+		p.err = invalid{err}
 	}
 }
 
@@ -142,10 +149,10 @@ func Hosts(u *url.URL, defaultPort string) ([]string, error) {
 			port = defaultPort
 		}
 		if one.Hostname() == "" {
-			return nil, fmt.Errorf("the URL names no host; write %s://HOST:%s", u.Scheme, defaultPort)
+			return nil, Invalid("the URL names no host; write %s://HOST:%s", u.Scheme, defaultPort)
 		}
 		if n, err := strconv.ParseUint(port, 10, 16); err != nil || n == 0 {
-			return nil, errors.New("a port must be between 1 and 65535")
+			return nil, Invalid("a port must be between 1 and 65535")
 		}
 		addresses = append(addresses, net.JoinHostPort(one.Hostname(), port))
 	}
