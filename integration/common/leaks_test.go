@@ -1,0 +1,96 @@
+package common_test
+
+import (
+	"context"
+	"errors"
+	"runtime"
+	"sync"
+	"testing"
+	"time"
+
+	"go.uber.org/goleak"
+
+	"github.com/shedlock-go/shedlock"
+	"github.com/shedlock-go/shedlock/integration/proxy"
+	"github.com/shedlock-go/shedlock/integration/servers"
+)
+
+// TestNothingLeaks counts the whole process's goroutines, so it runs alone and
+// takes the stores in turn.
+func TestNothingLeaks(t *testing.T) {
+	for _, st := range servers.All {
+		t.Run(st.Name, func(t *testing.T) { checkLeaks(t, servers.Shared(t, st)) })
+	}
+}
+
+func checkLeaks(t *testing.T, server *servers.Server) {
+	// A pool may grow, but by far less than one for each cancelled attempt.
+	const spareConnections, spareGoroutines = 10, 60
+
+	url, connections := server.URL, func() int { return 0 }
+	cancelMidway := func(_ string, cancel func()) { time.AfterFunc(100*time.Microsecond, cancel) }
+	if server.Addr != "" {
+		network := proxy.New(t, server.Addr)
+		url, connections, cancelMidway = network.URL(url), network.Open, network.OnRequest
+	}
+	before := goleak.IgnoreCurrent()
+	store := open(t, url)
+	exec := newExecutor(store, shedlock.WithStoreTimeout(patience))
+	taken := shedlock.Config{Name: newName(), AtMostFor: time.Hour}
+	if _, err := exec.Acquire(t.Context(), taken); err != nil {
+		t.Fatal(err)
+	}
+	winAndSkip := func(name string) {
+		if ran, err := exec.Run(t.Context(), shedlock.Config{Name: name}, nothing); !ran || err != nil {
+			t.Errorf("a free lock: ran %t, error %v", ran, err)
+		}
+		if ran, err := exec.Run(t.Context(), taken, nothing); ran || err != nil {
+			t.Errorf("a held lock: ran %t, error %v", ran, err)
+		}
+	}
+	repeat(t, 40, winAndSkip)
+	hadConnections, hadGoroutines := connections(), runtime.NumGoroutine()
+
+	repeat(t, 1000, winAndSkip)
+	var cancelled sync.Map
+	repeat(t, 100, func(string) {
+		ctx, cancel := context.WithCancel(t.Context())
+		defer cancel()
+		name := newName()
+		cancelled.Store(name, nil)
+		cancelMidway(name, cancel)
+		if _, err := exec.Run(ctx, shedlock.Config{Name: name, AtMostFor: time.Hour}, nothing); err != nil && !errors.Is(err, context.Canceled) {
+			t.Errorf("a cancelled attempt: %v", err)
+		}
+	})
+	for name := range cancelled.Range {
+		eventually(t, "a cancelled attempt left no lock", func() bool {
+			record, err := exec.Inspect(t.Context(), name.(string))
+			return err == nil && !record.Held
+		})
+	}
+	eventually(t, "connections were back", func() bool { return connections() <= hadConnections+spareConnections })
+	eventually(t, "goroutines were back", func() bool { return runtime.NumGoroutine() <= hadGoroutines+spareGoroutines })
+
+	if err := store.Close(); err != nil {
+		t.Errorf("Close: %v", err)
+	}
+	eventually(t, "Close ended every connection", func() bool { return connections() == 0 })
+	defer goleak.VerifyNone(t, before) // names the goroutines if the wait fails
+	eventually(t, "Close ended every goroutine", func() bool { return goleak.Find(before) == nil })
+}
+
+// repeat calls f n times in all from four workers, each with a lock name of its
+// own, and stops early if the test fails.
+func repeat(t *testing.T, n int, f func(name string)) {
+	const workers = 4
+	var wg sync.WaitGroup
+	for range workers {
+		wg.Go(func() {
+			for i, name := 0, newName(); i < n/workers && !t.Failed(); i++ {
+				f(name)
+			}
+		})
+	}
+	wg.Wait()
+}
