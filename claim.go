@@ -64,7 +64,7 @@ func (e *Executor) claim(ctx context.Context, c Claim) (win, error) {
 	// After a lost reply, a refusal that comes this late may be the work of our
 	// own first try, since expired.
 	if err == nil && (granted || r.repeated) && ev.Elapsed >= c.For-margin(c.For) {
-		err = fmt.Errorf("the store's answer took %v, too long for a lock of %v; use a longer lock", ev.Elapsed, c.For)
+		err = fmt.Errorf("the store took %v to answer, which leaves nothing of a lock of %v", ev.Elapsed.Round(time.Microsecond), c.For)
 	}
 	if err == nil && granted && ctx.Err() == nil {
 		ev.Kind, ev.Token = EventAcquire, a.Token

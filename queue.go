@@ -9,7 +9,10 @@ import (
 const (
 	// stallTime is how long queued calls wait for round trips in flight before
 	// they stop counting them, so that one blocked call holds up no others.
-	stallTime = 100 * time.Millisecond
+	// It doubles, up to longestStall, for each that is still out from an earlier
+	// stall: the store may just be busy, and more calls would make that worse.
+	stallTime    = 100 * time.Millisecond
+	longestStall = 500 * time.Millisecond
 	// spareFlights are the further round trips that full batches may have.
 	spareFlights = 2
 )
@@ -28,11 +31,11 @@ type queue[Q, R any] struct {
 
 	mu      sync.Mutex
 	waiting []*batch[Q, R]
-	// flying counts the round trips that started in this epoch. A stall starts
-	// a new epoch.
-	flying int
-	epoch  uint64
-	stall  *time.Timer
+	// flying counts the round trips in flight that started in this epoch, and
+	// stalled the older ones. A stall starts a new epoch.
+	flying, stalled int
+	epoch           uint64
+	stall           *time.Timer
 	// lastSize predicts the size of the next batch.
 	lastSize int
 }
@@ -89,22 +92,33 @@ func (q *queue[Q, R]) add(c queued[Q, R]) (*batch[Q, R], int) {
 	return b, i
 }
 
+// patience is the time until the next stall. The caller holds q.mu.
+func (q *queue[Q, R]) patience() time.Duration {
+	return min(stallTime<<min(q.stalled, 3), longestStall, q.op.timeout/4)
+}
+
 // watch restarts the stall timer. The caller holds q.mu.
 func (q *queue[Q, R]) watch() {
-	d := min(stallTime, q.op.timeout/4)
-	if q.stall != nil {
-		q.stall.Reset(d)
+	if q.stall == nil {
+		q.stall = time.AfterFunc(q.patience(), q.unstall)
+	} else {
+		q.stall.Reset(q.patience())
+	}
+}
+
+func (q *queue[Q, R]) unstall() {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if len(q.waiting) == 0 {
 		return
 	}
-	q.stall = time.AfterFunc(d, func() {
-		q.mu.Lock()
-		defer q.mu.Unlock()
-		if len(q.waiting) > 0 {
-			q.epoch++
-			q.flying = 0
-			q.launch()
-		}
-	})
+	q.epoch++
+	q.stalled, q.flying = q.stalled+q.flying, 0
+	q.launch()
+	// Calls must not sit out their time limit in the queue.
+	for len(q.waiting) > 0 && time.Until(q.waiting[0].calls[0].deadline) < q.patience() {
+		go q.fly(q.pop(), q.epoch)
+	}
 }
 
 // launch sends every batch that may leave. The caller holds q.mu.
@@ -114,19 +128,24 @@ func (q *queue[Q, R]) launch() {
 	}
 }
 
-// next takes the first batch if it may leave, and counts it as in flight. The
-// caller holds q.mu.
+// next takes the first batch if it may leave. The caller holds q.mu.
 func (q *queue[Q, R]) next() *batch[Q, R] {
 	if len(q.waiting) == 0 {
 		return nil
 	}
-	b, limit := q.waiting[0], q.flights
-	if len(b.calls) == q.size {
-		limit += spareFlights
+	limit := q.flights
+	if len(q.waiting[0].calls) == q.size {
+		limit += max(0, spareFlights-q.stalled)
 	}
 	if q.flying >= limit {
 		return nil
 	}
+	return q.pop()
+}
+
+// pop takes the first batch and counts it as in flight. The caller holds q.mu.
+func (q *queue[Q, R]) pop() *batch[Q, R] {
+	b := q.waiting[0]
 	q.flying++
 	q.lastSize = len(b.calls)
 	q.waiting[0] = nil
@@ -142,11 +161,14 @@ func (q *queue[Q, R]) next() *batch[Q, R] {
 func (q *queue[Q, R]) landed(epoch uint64) *batch[Q, R] {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if epoch != q.epoch {
-		return nil
+	if epoch == q.epoch {
+		q.flying--
+		return q.next()
 	}
-	q.flying--
-	return q.next()
+	if q.stalled--; len(q.waiting) > 0 {
+		q.watch()
+	}
+	return nil
 }
 
 func (q *queue[Q, R]) fly(b *batch[Q, R], epoch uint64) {

@@ -173,6 +173,21 @@ func TestSlowStoreStillServesACrowd(t *testing.T) {
 	})
 }
 
+func TestBusyStoreIsNotFlooded(t *testing.T) {
+	inWorldOf(t, 100, func(w *world) {
+		// Each round trip takes longer the more calls the store has in hand.
+		var load atomic.Int64
+		w.link.set(func(ctx context.Context, op string, names []string, land func()) error {
+			defer load.Add(-int64(len(names)))
+			return slowReply(time.Duration(load.Add(int64(len(names))))*1500*time.Microsecond)(ctx, op, names, land)
+		})
+		w.wonBy(5*time.Second, w.crowd(w.ctx, numbered(2001)...)()...)
+		if trips := len(w.link.sizes("acquire")); trips != 21 {
+			w.Fatalf("%d round trips, want 21", trips)
+		}
+	})
+}
+
 func TestSilentStoreFailsACrowdInTime(t *testing.T) {
 	inWorldOf(t, 10, func(w *world) {
 		w.link.set(silent)
