@@ -1,0 +1,114 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/anishathalye/porcupine"
+)
+
+// A promise is one thing that the history must show.
+type promise string
+
+const (
+	exclusion  promise = "exclusion"
+	tickOnce   promise = "tick"
+	grantOrder promise = "order"
+	fencing    promise = "fencing"
+	atLeast    promise = "hold"
+	resumption promise = "resumption"
+	noLeak     promise = "leak"
+)
+
+// rounding allows for stores that cut their clock to milliseconds.
+const rounding = 5 * time.Millisecond
+
+type violation struct {
+	promise promise
+	detail  string
+}
+
+func (h *history) violate(p promise, j *jobHistory, format string, args ...any) {
+	h.violations = append(h.violations, violation{p, j.Name + ": " + fmt.Sprintf(format, args...)})
+}
+
+// check looks for what only the whole history can show.
+func (h *history) check() {
+	for _, j := range h.jobs {
+		slices.SortFunc(j.runs, func(a, b *taskRun) int { return cmp.Compare(a.start, b.start) })
+		h.checkExclusion(j)
+		h.checkTicks(j)
+		h.checkGrantOrder(j)
+	}
+}
+
+func (h *history) checkExclusion(j *jobHistory) {
+	var holder *taskRun
+	for _, r := range j.runs {
+		if r.lastAlive == 0 {
+			continue
+		}
+		switch {
+		case holder == nil:
+		case r.start < holder.lastAlive:
+			h.violate(exclusion, j, "%v ran beside %v", r, holder)
+		case r.start < holder.Sent+j.AtLeastFor-rounding:
+			h.violate(atLeast, j, "%v ran within the hold of %v", r, holder)
+		}
+		if holder == nil || r.lastAlive > holder.lastAlive {
+			holder = r
+		}
+	}
+}
+
+func (h *history) checkTicks(j *jobHistory) {
+	seen := map[int64]*taskRun{}
+	for _, r := range j.runs {
+		if first := seen[r.tick.UnixMilli()]; first != nil && !r.tick.IsZero() {
+			h.violate(tickOnce, j, "%v ran the tick of %v", r, first)
+		}
+		seen[r.tick.UnixMilli()] = r
+	}
+}
+
+// grantModel is a store in which each grant has a higher token and a later tick
+// than the last. Its state is the last grant.
+var grantModel = porcupine.Model{
+	Init: func() any { return new(taskRun) },
+	Step: func(state, input, _ any) (bool, any) {
+		last, r := state.(*taskRun), input.(*taskRun)
+		return r.token > last.token && (r.tick.IsZero() || r.tick.After(last.tick)), r
+	},
+}
+
+// checkGrantOrder asks whether the grants, each made at some instant between
+// its request and its task's start, fit the model.
+func (h *history) checkGrantOrder(j *jobHistory) {
+	grants := make([]porcupine.Operation, len(j.runs))
+	for i, r := range j.runs {
+		grants[i] = porcupine.Operation{Input: r, Call: int64(r.Sent), Return: int64(r.start)}
+	}
+	if result := porcupine.CheckOperationsTimeout(grantModel, grants, time.Minute); result != porcupine.Ok {
+		h.violate(grantOrder, j, "no order of its %d grants has rising tokens and ticks (%s)", len(grants), result)
+	}
+}
+
+// A drift is the median of some usage in the second and in the last quarter of a run.
+type drift struct{ early, late int }
+
+func (h *history) drift(of func(event) int) drift {
+	median := func(samples []event) int {
+		if len(samples) == 0 {
+			return 0
+		}
+		sorted := slices.SortedFunc(slices.Values(samples), func(a, b event) int { return of(a) - of(b) })
+		return of(sorted[len(sorted)/2])
+	}
+	n := len(h.usage)
+	return drift{median(h.usage[n/4 : n/2]), median(h.usage[3*n/4:])}
+}
+
+// flat allows a quarter more, as pools fill and empty with the faults.
+func (d drift) flat() bool { return d.early > 0 && d.late <= d.early+d.early/4 }

@@ -1,0 +1,104 @@
+package main
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"strings"
+	"time"
+
+	toxiproxy "github.com/Shopify/toxiproxy/v2"
+	"github.com/rs/zerolog"
+
+	"github.com/shedlock-go/shedlock/integration/servers"
+)
+
+// A process is a node as the faults see it.
+type process struct {
+	spec   nodeSpec
+	binary string
+	log    *os.File
+	// links are the node's own proxies, one for each server in its URL.
+	links []*toxiproxy.Proxy
+
+	cmd   *exec.Cmd
+	stdin io.WriteCloser
+}
+
+// connect puts a proxy in front of each address in the node's URL.
+func (p *process) connect(s *servers.Server) error {
+	api := toxiproxy.NewServer(toxiproxy.NewMetricsContainer(nil), zerolog.Nop())
+	for _, member := range append([]*servers.Server{s}, s.Members...) {
+		if member.Addr == "" || !strings.Contains(p.spec.URL, member.Addr) {
+			continue
+		}
+		addr, err := servers.FreeAddr()
+		if err != nil {
+			return err
+		}
+		link := toxiproxy.NewProxy(api, addr, addr, member.Addr)
+		if err := link.Start(); err != nil {
+			return err
+		}
+		p.links = append(p.links, link)
+		p.spec.URL = strings.ReplaceAll(p.spec.URL, member.Addr, addr)
+	}
+	return nil
+}
+
+func (p *process) start() error {
+	spec, err := json.Marshal(p.spec)
+	if err != nil {
+		return err
+	}
+	cmd := exec.Command(p.binary)
+	cmd.Env, cmd.Stderr = append(os.Environ(), nodeVariable+"="+string(spec)), p.log
+	if p.stdin, err = cmd.StdinPipe(); err != nil {
+		return err
+	}
+	if err := cmd.Start(); err != nil {
+		return err
+	}
+	p.cmd = cmd
+	return nil
+}
+
+// kill ends the node. It is an error if the node had died by itself.
+func (p *process) kill() error {
+	if p.cmd == nil {
+		return nil
+	}
+	cmd := p.cmd
+	p.cmd = nil
+	_ = cmd.Process.Kill()
+	if err := cmd.Wait(); cmd.ProcessState.Exited() {
+		return p.failure(err)
+	}
+	return nil
+}
+
+// stop has the node shut down in good order and check itself for leaks.
+func (p *process) stop() error {
+	cmd := p.cmd
+	p.cmd = nil
+	defer time.AfterFunc(time.Minute, func() { _ = cmd.Process.Kill() }).Stop()
+	if err := errors.Join(p.stdin.Close(), cmd.Wait()); err != nil {
+		return p.failure(err)
+	}
+	return nil
+}
+
+func (p *process) failure(exit error) error {
+	text, err := os.ReadFile(p.log.Name())
+	return fmt.Errorf("%w; the end of a node's log:\n%s", errors.Join(exit, err), text[max(0, len(text)-8000):])
+}
+
+func (p *process) close() {
+	_ = p.kill()
+	for _, link := range p.links {
+		link.Stop()
+	}
+}

@@ -1,0 +1,153 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/shedlock-go/shedlock/integration/servers"
+)
+
+// A fault does its harm, lets it last, and undoes it.
+type fault struct {
+	name   string
+	inject func(t *trial, ctx context.Context, rng *rand.Rand) error
+}
+
+// deck returns the faults that apply to the store, each as often as it should come.
+func (t *trial) deck() []fault {
+	kill, stall := fault{"kill", (*trial).killNode}, fault{"pause", (*trial).pauseNode}
+	deck := []fault{kill, kill, stall, stall, {"clock", (*trial).stepClocks}}
+	if len(t.nodes[0].links) > 0 {
+		deck = append(deck,
+			network("delay", "latency", `"latency": 300, "jitter": 300`),
+			network("hold back", "latency", fmt.Sprintf(`"latency": %d`, (lease+lease/4).Milliseconds())),
+			network("drop", "timeout", `"timeout": 0`),
+			network("cut", "reset_peer", `"timeout": 0`),
+			network("cut short", "limit_data", `"bytes": 1500`),
+		)
+	}
+	if t.store.leader != nil {
+		deck = append(deck, fault{"kill leader", (*trial).killLeader})
+	} else if t.server.Addr != "" {
+		deck = append(deck, fault{"restart store", (*trial).restartStore})
+	}
+	return deck
+}
+
+func between(rng *rand.Rand, from, to time.Duration) time.Duration {
+	return from + time.Duration(rng.Int64N(int64(to-from)))
+}
+
+// victims picks from one to most of the nodes.
+func victims(rng *rand.Rand, nodes []*process, most int) (chosen []*process) {
+	for _, i := range rng.Perm(len(nodes))[:1+rng.IntN(most)] {
+		chosen = append(chosen, nodes[i])
+	}
+	return chosen
+}
+
+func forEach(nodes []*process, do func(*process) error) (err error) {
+	for _, p := range nodes {
+		err = errors.Join(err, do(p))
+	}
+	return err
+}
+
+func (t *trial) killNode(ctx context.Context, rng *rand.Rand) error {
+	chosen := victims(rng, t.nodes[1:], 2)
+	err := forEach(chosen, (*process).kill)
+	pause(ctx, between(rng, 0, lease/4))
+	return errors.Join(err, forEach(chosen, (*process).start))
+}
+
+// pauseNode stops nodes until their locks have expired.
+func (t *trial) pauseNode(ctx context.Context, rng *rand.Rand) error {
+	chosen := victims(rng, t.nodes, 2)
+	signal := func(s syscall.Signal) error {
+		return forEach(chosen, func(p *process) error { return p.cmd.Process.Signal(s) })
+	}
+	err := signal(syscall.SIGSTOP)
+	pause(ctx, lease+t.traits.Slack+between(rng, lease/8, lease/4))
+	return errors.Join(err, signal(syscall.SIGCONT))
+}
+
+// stepClocks sets clocks up to three minutes off either way, and leaves them so.
+func (t *trial) stepClocks(ctx context.Context, rng *rand.Rand) error {
+	defer pause(ctx, lease/4)
+	return forEach(victims(rng, t.nodes, nodeCount), func(p *process) error {
+		p.spec.Skew = randomSkew(rng)
+		_, err := fmt.Fprintln(p.stdin, p.spec.Skew)
+		return err
+	})
+}
+
+func randomSkew(rng *rand.Rand) time.Duration {
+	return between(rng, -3*time.Minute, 3*time.Minute).Round(time.Second)
+}
+
+// network applies a toxic to the requests or the replies of some nodes or all.
+func network(name, toxic, attributes string) fault {
+	return fault{name, func(t *trial, ctx context.Context, rng *rand.Rand) error {
+		chosen, stream := victims(rng, t.nodes, nodeCount), []string{"upstream", "downstream"}[rng.IntN(2)]
+		spec := fmt.Sprintf(`{"name": "fault", "type": %q, "stream": %q, "attributes": {%s}}`, toxic, stream, attributes)
+		err := forEach(chosen, func(p *process) (err error) {
+			for _, link := range p.links {
+				_, failure := link.Toxics.AddToxicJson(strings.NewReader(spec))
+				err = errors.Join(err, failure)
+			}
+			return err
+		})
+		pause(ctx, between(rng, lease/8, lease+lease/4))
+		return errors.Join(err, forEach(chosen, func(p *process) error {
+			for _, link := range p.links {
+				link.Toxics.ResetToxics(ctx)
+			}
+			return nil
+		}))
+	}}
+}
+
+func (t *trial) restartStore(ctx context.Context, rng *rand.Rand) error {
+	return t.crash(ctx, t.server, between(rng, 0, lease/2))
+}
+
+func (t *trial) killLeader(ctx context.Context, rng *rand.Rand) error {
+	var leader *servers.Server
+	if err := retry(ctx, func(ctx context.Context) (err error) {
+		leader, err = t.store.leader(ctx, t.server)
+		return err
+	}); err != nil {
+		return fmt.Errorf("find the leader: %w", err)
+	}
+	// The others must take over before the old leader comes back.
+	if err := errors.Join(leader.Kill(), retry(ctx, t.probe)); err != nil {
+		return err
+	}
+	return t.crash(ctx, leader, between(rng, 0, lease/2))
+}
+
+// crash is over when a new client can take a lock.
+func (t *trial) crash(ctx context.Context, s *servers.Server, downFor time.Duration) error {
+	err := s.Kill()
+	pause(ctx, downFor)
+	return errors.Join(err, s.Restart(ctx), retry(ctx, t.probe))
+}
+
+// retry calls try until it succeeds, for up to two minutes.
+func retry(ctx context.Context, try func(context.Context) error) error {
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Minute)
+	defer cancel()
+	for {
+		attempt, cancel := context.WithTimeout(ctx, 3*time.Second)
+		err := try(attempt)
+		cancel()
+		if err == nil || !pause(ctx, 100*time.Millisecond) {
+			return err
+		}
+	}
+}

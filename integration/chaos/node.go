@@ -1,0 +1,191 @@
+package main
+
+import (
+	"bufio"
+	"context"
+	"encoding/json"
+	"errors"
+	"log"
+	"log/slog"
+	"math/rand/v2"
+	"os"
+	"runtime"
+	"sync"
+	"time"
+
+	"github.com/shedlock-go/shedlock"
+	"github.com/shedlock-go/shedlock/providers"
+	_ "github.com/shedlock-go/shedlock/providers/all"
+)
+
+const nodeVariable = "SHEDLOCK_CHAOS_NODE"
+
+// nodeSpec is what a node is told at its start. Later it reads clock skews from
+// its standard input, and stops when that ends.
+type nodeSpec struct {
+	URL, History string
+	Jobs         int
+	Period       time.Duration
+	// Origin is the true time at which [now] was zero.
+	Origin time.Time
+	Skew   time.Duration
+	// Witness is set for the node that is never killed, and reports its usage.
+	Witness bool
+	Broken  bool
+}
+
+type node struct {
+	nodeSpec
+	history *os.File
+	exec    *shedlock.Executor
+}
+
+func beNodeIfAsked() {
+	if spec := os.Getenv(nodeVariable); spec != "" {
+		var n node
+		if err := errors.Join(json.Unmarshal([]byte(spec), &n.nodeSpec), n.serve()); err != nil {
+			log.Fatal(err)
+		}
+		os.Exit(0)
+	}
+}
+
+func (n *node) serve() (err error) {
+	if n.history, err = os.OpenFile(n.History, os.O_WRONLY|os.O_APPEND, 0); err != nil {
+		return err
+	}
+	setSkew(n.Skew)
+	ctx, stop := context.WithCancel(context.Background())
+	defer stop()
+	go func() {
+		defer stop()
+		for lines := bufio.NewScanner(os.Stdin); lines.Scan(); {
+			if d, err := time.ParseDuration(lines.Text()); err == nil {
+				setSkew(d)
+			}
+		}
+	}()
+	idle := runtime.NumGoroutine()
+	store, err := openWhenUp(ctx, n.URL)
+	if err != nil {
+		return err
+	}
+	var p shedlock.Provider = store
+	if n.Broken {
+		p = broken{store}
+	}
+	n.exec = shedlock.New(p, shedlock.WithLogger(slog.New(slog.DiscardHandler)))
+	var wg sync.WaitGroup
+	for _, j := range makeJobs(n.Jobs, store.Traits()) {
+		wg.Go(func() { n.contend(ctx, j) })
+	}
+	if n.Witness {
+		wg.Go(func() { n.reportUsage(ctx) })
+	}
+	wg.Wait()
+	return errors.Join(store.Close(), awaitGoroutines(idle))
+}
+
+// openWhenUp keeps trying, as a supervisor would restart a service.
+func openWhenUp(ctx context.Context, url string) (providers.Store, error) {
+	for {
+		attempt, cancel := context.WithTimeout(ctx, 2*time.Second)
+		store, err := providers.Open(attempt, url)
+		cancel()
+		if err == nil || !pause(ctx, 100*time.Millisecond) {
+			return store, err
+		}
+	}
+}
+
+func awaitGoroutines(idle int) error {
+	for start := now(); runtime.NumGoroutine() > idle; time.Sleep(20 * time.Millisecond) {
+		if now()-start > 20*time.Second {
+			stacks := make([]byte, 1<<16)
+			return errors.New("goroutines outlive the store:\n" + string(stacks[:runtime.Stack(stacks, true)]))
+		}
+	}
+	return nil
+}
+
+func (n *node) contend(ctx context.Context, j job) {
+	for pause(ctx, n.Period-now()%n.Period) {
+		c, sent := j.Config, now()
+		if j.sharedTick {
+			c.Tick = n.Origin.Add(sent.Truncate(n.Period))
+		} else if j.ownTick {
+			c.Tick = wallClock().Truncate(n.Period)
+		}
+		ran, err := n.exec.Run(ctx, c, func(lockCtx context.Context) error {
+			n.task(ctx, lockCtx, j, sent)
+			return nil
+		})
+		if err != nil && ctx.Err() == nil {
+			log.Print(err)
+			n.record(event{Kind: map[bool]eventKind{true: lost, false: failed}[ran]})
+		}
+	}
+}
+
+// task writes to the fenced resource without asking first, as a task does that
+// is paused between a check and its write.
+func (n *node) task(nodeCtx, ctx context.Context, j job, sent time.Duration) {
+	l, _ := shedlock.FromContext(ctx)
+	id := runID{j.Name, os.Getpid(), sent}
+	end := now()
+	n.record(event{Kind: started, Run: id, At: end, Token: l.Token(), Tick: l.Tick()})
+	if j.longest > 0 && rand.N(20) == 0 {
+		end += rand.N(j.longest)
+	}
+	for {
+		n.record(event{Kind: wrote, Run: id})
+		// The clock is read first, so the lock was in force at least until then.
+		at := now()
+		if ctx.Err() == nil {
+			n.record(event{Kind: alive, Run: id, At: at})
+		} else if !j.stubborn {
+			return
+		}
+		if at >= end || !pause(nodeCtx, 50*time.Millisecond) {
+			return
+		}
+	}
+}
+
+func (n *node) reportUsage(ctx context.Context) {
+	for pause(ctx, time.Second) {
+		runtime.GC()
+		var m runtime.MemStats
+		runtime.ReadMemStats(&m)
+		n.record(event{Kind: sampled, Heap: int(m.HeapAlloc), Goroutines: runtime.NumGoroutine()})
+	}
+}
+
+// record appends in one write, which keeps lines whole and in one order.
+func (n *node) record(e event) {
+	if err := json.NewEncoder(n.history).Encode(e); err != nil {
+		log.Fatal(err)
+	}
+}
+
+// pause sleeps, and reports whether ctx is still live.
+func pause(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-ctx.Done():
+	case <-time.After(d):
+	}
+	return ctx.Err() == nil
+}
+
+// broken now and then frees another's lock and forgets its tick. It is there to
+// show that the checks can fail.
+type broken struct{ shedlock.Provider }
+
+func (b broken) Acquire(ctx context.Context, c shedlock.Claim) (shedlock.Answer, error) {
+	if rand.N(4) == 0 {
+		if r, err := b.Inspect(ctx, c.Name); err == nil {
+			_ = b.Provider.(shedlock.Unlocker).Unlock(ctx, r, true)
+		}
+	}
+	return b.Provider.Acquire(ctx, c)
+}
