@@ -7,5 +7,8 @@
 package all
 
 import (
+	_ "github.com/shedlock-go/shedlock/jdbc/mysql"
+	_ "github.com/shedlock-go/shedlock/jdbc/postgres"
+	_ "github.com/shedlock-go/shedlock/jdbc/sqlite"
 	_ "github.com/shedlock-go/shedlock/mongo"
 )

@@ -1,0 +1,88 @@
+package jdbc_test
+
+import (
+	"context"
+	"database/sql"
+	"sync"
+	"testing"
+
+	"github.com/shedlock-go/shedlock"
+	"github.com/shedlock-go/shedlock/integration/servers"
+	"github.com/shedlock-go/shedlock/jdbc"
+	"github.com/shedlock-go/shedlock/providers/providertest"
+)
+
+func (s *site) conform(options providertest.Options, open func(node int) shedlock.Provider) {
+	options.Delete = func(ctx context.Context, name string) error {
+		_, err := s.admin.ExecContext(ctx, s.sql("DELETE FROM TBL WHERE name = ?"), name)
+		return err
+	}
+	node := -1
+	providertest.Run(s.T, func(*testing.T) shedlock.Provider { node++; return open(node) }, options)
+}
+
+func (s *site) conformByURL(options providertest.Options, params ...string) {
+	s.conform(options, func(int) shedlock.Provider { return s.open(params...) })
+}
+
+// conformOverPools gives each node a pool with its own settings.
+func (s *site) conformOverPools(options providertest.Options, settings [3]string, more ...jdbc.Option) {
+	pools := [3]*sql.DB{s.pool(settings[0]), s.pool(settings[1]), s.pool(settings[2])}
+	pools[2].SetMaxOpenConns(1)
+	s.conform(options, func(node int) shedlock.Provider { return s.over(pools[node], more...) })
+}
+
+func TestConformance(t *testing.T) {
+	folding := providertest.Options{FoldsNames: true}
+	cases := []struct {
+		name   string
+		stores []*servers.Store
+		run    func(s *site)
+	}{
+		{"ours", append(databases[:4:4], servers.PgBouncer), func(s *site) { s.conformByURL(providertest.Options{}) }},
+		{"java", networked, func(s *site) {
+			s.javaTable()
+			s.conformByURL(providertest.Options{FoldsNames: s.isMySQL()}, "timezone=Asia/Shanghai")
+		}},
+		{"nullable-with-odd-pools", mysqls, func(s *site) {
+			s.tableOf("TIMESTAMP(3)")
+			s.conformOverPools(folding, [3]string{
+				"clientFoundRows=true&parseTime=true&loc=Asia%2FTokyo&time_zone=%27Asia%2FTokyo%27&sql_mode=%27%27&charset=latin1",
+				"interpolateParams=true&time_zone=%27America%2FLos_Angeles%27&sql_mode=%27ANSI,NO_BACKSLASH_ESCAPES%27",
+				"autocommit=0&" + map[bool]string{true: "transaction", false: "tx"}[s.is(servers.MySQL)] + "_isolation=%27SERIALIZABLE%27",
+			})
+		}},
+		{"auto-updating", mysqls, func(s *site) {
+			s.exec(`CREATE TABLE TBL (name VARCHAR(64) COLLATE utf8_bin NOT NULL,
+				lock_until TIMESTAMP(3) NOT NULL DEFAULT CURRENT_TIMESTAMP(3) ON UPDATE CURRENT_TIMESTAMP(3),
+				locked_at TIMESTAMP(3) NOT NULL DEFAULT CURRENT_TIMESTAMP(3), locked_by VARCHAR(255) COLLATE utf8_bin NOT NULL,
+				PRIMARY KEY (name)) ENGINE=InnoDB DEFAULT CHARSET=utf8 COLLATE=utf8_bin`)
+			s.conformByURL(providertest.Options{FoldsNames: true, NoEmoji: true})
+		}},
+		{"timestamptz-with-odd-pools", []*servers.Store{servers.Postgres}, func(s *site) {
+			s.tableOf("TIMESTAMPTZ")
+			s.conformOverPools(providertest.Options{}, [3]string{
+				"timezone=Asia/Tokyo&default_query_exec_mode=simple_protocol", "timezone=America/Los_Angeles&DateStyle=German", "",
+			}, jdbc.WithTimeZone(s.zone("Asia/Shanghai")))
+		}},
+		{"java-with-odd-pools", []*servers.Store{servers.SQLite}, func(s *site) {
+			s.exec("PRAGMA journal_mode = WAL")
+			s.javaTable()
+			s.conformOverPools(providertest.Options{}, [3]string{"_texttotime=1&_timezone=Asia/Tokyo", "_dqs=0", ""},
+				jdbc.WithTimeZone(s.zone("America/Los_Angeles")))
+		}},
+	}
+	// A suite mostly sleeps, so more of them run at once than t.Parallel allows.
+	var wg sync.WaitGroup
+	slots := make(chan struct{}, 5)
+	for _, c := range cases {
+		for _, store := range c.stores {
+			wg.Go(func() {
+				slots <- struct{}{}
+				defer func() { <-slots }()
+				t.Run(c.name+"/"+store.Name, func(t *testing.T) { c.run(newSite(t, servers.Shared(t, store))) })
+			})
+		}
+	}
+	wg.Wait()
+}

@@ -1,0 +1,117 @@
+// Package sqlurl has what the URL openers of the SQL databases share.
+package sqlurl
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"maps"
+	"net/url"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/shedlock-go/shedlock"
+	"github.com/shedlock-go/shedlock/internal/storeurl"
+	"github.com/shedlock-go/shedlock/jdbc"
+	"github.com/shedlock-go/shedlock/jdbc/internal/pattern"
+	"github.com/shedlock-go/shedlock/providers"
+)
+
+// Settings are the parameters that every SQL URL takes.
+type Settings struct{ options []jdbc.Option }
+
+// Take takes the shared parameters from p.
+func Take(p *storeurl.Params) (Settings, error) {
+	options := []jdbc.Option{
+		jdbc.WithTable(p.String("table", "shedlock")),
+		jdbc.WithColumns(jdbc.Columns{
+			Name: p.String("name_column", ""), LockUntil: p.String("lock_until_column", ""),
+			LockedAt: p.String("locked_at_column", ""), LockedBy: p.String("locked_by_column", ""),
+		}),
+	}
+	if !p.Bool("create", true) {
+		options = append(options, jdbc.WithoutCreate())
+	}
+	if name := p.String("timezone", ""); name != "" {
+		zone, err := parseZone(name)
+		if err != nil {
+			return Settings{}, err
+		}
+		options = append(options, jdbc.WithTimeZone(zone))
+	}
+	return Settings{options}, nil
+}
+
+// fixedZone also matches an offset whose plus sign the URL turned into a space.
+var fixedZone = pattern.Lazy(`(?i)^(?:UTC|GMT)?([-+ ]?)(0?\d|1[0-4])(?::?([0-5]\d))?$`)
+
+func parseZone(name string) (*time.Location, error) {
+	if strings.EqualFold(name, "UTC") {
+		return time.UTC, nil
+	}
+	if parts := fixedZone().FindStringSubmatch(name); parts != nil {
+		hours, _ := strconv.Atoi(parts[2])
+		minutes, _ := strconv.Atoi(parts[3])
+		sign, seconds := "+", hours*3600+minutes*60
+		if parts[1] == "-" {
+			sign, seconds = "-", -seconds
+		}
+		return time.FixedZone(fmt.Sprintf("%s%02d:%02d", sign, hours, minutes), seconds), nil
+	}
+	// Local would mean something else on each node.
+	zone, err := time.LoadLocation(name)
+	if err != nil || zone == time.Local {
+		return nil, fmt.Errorf("unknown timezone %q; name the zone in which the Java nodes write, such as UTC, Asia/Shanghai or +08:00", name)
+	}
+	return zone, nil
+}
+
+// Rest returns the parameters that were not taken. Each must be among those
+// allowed, or match variable, if that is not nil, and be left to the server to judge.
+func Rest(p *storeurl.Params, variable *regexp.Regexp, allowed ...string) (url.Values, error) {
+	rest, _ := p.Rest()
+	all := maps.Clone(rest)
+	maps.DeleteFunc(rest, func(key string, _ []string) bool {
+		return variable != nil && variable.MatchString(key) && !slices.Contains(allowed, key)
+	})
+	return all, p.Done(allowed...)
+}
+
+// Invalid marks err, unless it is nil, as the fault of the URL.
+func Invalid(err error) error {
+	if err == nil || errors.Is(err, shedlock.ErrConfig) {
+		return err
+	}
+	return storeurl.Invalid("%w", err)
+}
+
+// maxConnections is ample, since calls that come together share a statement.
+const maxConnections = 16
+
+// Open returns a store that owns db, once the database has answered.
+func (s Settings) Open(ctx context.Context, db *sql.DB) (providers.Store, error) {
+	if db.Stats().MaxOpenConnections == 0 {
+		db.SetMaxOpenConns(maxConnections)
+		db.SetMaxIdleConns(maxConnections / 2)
+	}
+	p, err := jdbc.New(db, s.options...)
+	if err = Invalid(err); err == nil {
+		err = p.Ping(ctx)
+	}
+	if err != nil {
+		return nil, errors.Join(err, db.Close())
+	}
+	return &store{p, db}, nil
+}
+
+type store struct {
+	*jdbc.Provider
+	db *sql.DB
+}
+
+// Close closes the connections, and the prepared statements with them.
+func (s *store) Close() error { return s.db.Close() }

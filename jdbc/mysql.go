@@ -1,0 +1,254 @@
+package jdbc
+
+import (
+	"context"
+	"database/sql"
+	"encoding/hex"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/shedlock-go/shedlock/jdbc/internal/pattern"
+)
+
+// mysqlDialect is MySQL's and MariaDB's. Its statements carry their values as
+// literals: that takes one round trip, whatever the driver's settings.
+type mysqlDialect struct{ mariaDB bool }
+
+const mysqlMicros = "TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6))"
+
+var mysqlZoneSyntax = pattern.Lazy(`^[\w/:+-]+$`)
+
+func probeMySQL(ctx context.Context, db *sql.DB, version string) (server, error) {
+	s := server{dialect: mysqlDialect{mariaDB: strings.Contains(version, "MariaDB")}}
+	var sessionZone string
+	err := db.QueryRowContext(ctx, `SELECT NOT @@autocommit, @@time_zone, @@global.time_zone,
+		@@character_set_client = 'utf8mb4' AND @@character_set_connection = 'utf8mb4'`).
+		Scan(&s.manualCommit, &sessionZone, &s.defaultZone, &s.unicode)
+	if sessionZone == s.defaultZone || !mysqlZoneSyntax().MatchString(s.defaultZone) {
+		s.defaultZone = ""
+	}
+	return s, err
+}
+
+func (d mysqlDialect) types() (name, time, tableOptions string) {
+	// Unlike utf8mb4_bin, these heed trailing spaces.
+	collation := "utf8mb4_0900_bin"
+	if d.mariaDB {
+		collation = "utf8mb4_nopad_bin"
+	}
+	return "VARCHAR(64) CHARACTER SET utf8mb4 COLLATE " + collation, "DATETIME(3)", " ENGINE=InnoDB DEFAULT CHARSET=utf8mb4"
+}
+
+func (mysqlDialect) create(ctx context.Context, q querier, definition string) error {
+	_, err := q.ExecContext(ctx, definition)
+	return err
+}
+
+func (d mysqlDialect) describe(ctx context.Context, q querier, c *config) ([]column, error) {
+	table := c.names(d).table
+	fields, err := show(ctx, q, "SHOW FULL COLUMNS FROM "+table)
+	// A user without rights is not told whether the table exists.
+	if err != nil && (classify(err) == noTableFault || classify(err) == deniedFault) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	keyParts, err := show(ctx, q, "SHOW INDEX FROM "+table)
+	if err != nil {
+		return nil, err
+	}
+	keySize, unique := map[string]int{}, map[string]bool{}
+	for _, part := range keyParts {
+		keySize[part["Key_name"]]++
+	}
+	for _, part := range keyParts {
+		if part["Non_unique"] == "0" && keySize[part["Key_name"]] == 1 {
+			unique[part["Column_name"]] = true
+		}
+	}
+	var columns []column
+	for _, field := range fields {
+		c := column{name: field["Field"], typ: field["Type"], unique: unique[field["Field"]]}
+		c.zoned, c.binary = strings.HasPrefix(c.typ, "timestamp"), strings.Contains(c.typ, "binary")
+		if c.zoned || strings.HasPrefix(c.typ, "datetime") {
+			c.grain = grainOf(sizeOf(c.typ, 0))
+		} else {
+			c.length = sizeOf(c.typ, 0)
+		}
+		if strings.HasSuffix(field["Collation"], "_ci") {
+			c.folds = field["Collation"]
+		}
+		columns = append(columns, c)
+	}
+	return columns, nil
+}
+
+// show runs a SHOW statement, whose columns differ between versions.
+func show(ctx context.Context, q querier, statement string) ([]map[string]string, error) {
+	rows, err := q.QueryContext(ctx, statement)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	headings, err := rows.Columns()
+	if err != nil {
+		return nil, err
+	}
+	dest := make([]any, len(headings))
+	for i := range dest {
+		dest[i] = new(sql.NullString)
+	}
+	var found []map[string]string
+	for rows.Next() {
+		if err := rows.Scan(dest...); err != nil {
+			return nil, err
+		}
+		values := map[string]string{}
+		for i, heading := range headings {
+			values[heading] = dest[i].(*sql.NullString).String
+		}
+		found = append(found, values)
+	}
+	return found, rows.Err()
+}
+
+type mysqlQueries struct {
+	*table
+	// These begin a statement and fix its settings.
+	selectVerb, updateVerb, insertVerb string
+	// guard is true on a connection whose writes count.
+	guard string
+	// columns, clock and version are the parts of the statements that never vary.
+	columns, clock, version string
+}
+
+func (d mysqlDialect) queries(t *table) queries {
+	// Strict mode keeps a value from being cut short or zeroed. A TIMESTAMP
+	// converts digits by the session's zone, so that must be the one Java has.
+	var reading []string
+	if t.defaultZone != "" {
+		reading = []string{"time_zone='" + t.defaultZone + "'"}
+	}
+	writing := append([]string{"sql_mode='STRICT_ALL_TABLES'"}, reading...)
+	sessionFits := "@@autocommit"
+	if t.zoned {
+		sessionFits += " AND @@time_zone = @@global.time_zone"
+	}
+	// An administrator can write to a read-only replica, but its locks bind nobody.
+	const primary = "CONCAT(@@read_only) IN ('0', 'OFF')"
+	digits := func(column string) string {
+		return "TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', t." + column + ") DIV 1000"
+	}
+	text := func(column string) string { return "CAST(CONVERT(t." + column + " USING utf8mb4) AS BINARY)" }
+	return &mysqlQueries{
+		table:      t,
+		selectVerb: d.verb("SELECT", reading), updateVerb: d.verb("UPDATE", writing), insertVerb: d.verb("INSERT", writing),
+		guard:   sessionFits + " AND " + primary,
+		columns: text(t.name) + ", " + digits(t.until) + ", " + digits(t.at) + ", " + text(t.by) + " FROM " + t.table + " t",
+		clock: fmt.Sprintf("NULL, %s, CASE WHEN NOT (%s) THEN %d WHEN %s AND NOT @@innodb_read_only THEN %d ELSE %d END, NULL",
+			mysqlMicros, sessionFits, sessionChanged, primary, writable, readOnly),
+		version: "CONCAT(COALESCE(" + digits(t.until) + ", 0), '|', COALESCE(t." + t.by + ", ''))",
+	}
+}
+
+// verb begins a statement that runs with the given variables.
+func (d mysqlDialect) verb(verb string, settings []string) string {
+	switch {
+	case len(settings) == 0:
+		return verb + " "
+	case d.mariaDB:
+		return "SET STATEMENT " + strings.Join(settings, ", ") + " FOR " + verb + " "
+	}
+	return verb + " /*+ SET_VAR(" + strings.Join(settings, ") SET_VAR(") + ") */ "
+}
+
+// appendLiteral writes text so that it means the same in every SQL mode and
+// character set.
+func appendLiteral(b []byte, text string) []byte {
+	for i := range len(text) {
+		if c := text[i]; c < ' ' || c > '~' || c == '\'' || c == '\\' {
+			return append(hex.AppendEncode(append(b, "_utf8mb4 X'"...), []byte(text)), '\'')
+		}
+	}
+	return append(append(append(b, "_utf8mb4'"...), text...), '\'')
+}
+
+func literal(text string) string { return string(appendLiteral(nil, text)) }
+
+// literals joins the text of each item with commas.
+func literals[T any](items []T, text func(T) string) string {
+	b := make([]byte, 0, 64*len(items))
+	for i, item := range items {
+		if i > 0 {
+			b = append(b, ',')
+		}
+		b = appendLiteral(b, text(item))
+	}
+	return string(b)
+}
+
+func (m *mysqlQueries) read(names []string) (string, []any) {
+	if len(names) == 0 {
+		return m.selectVerb + m.clock, nil
+	}
+	list := literals(names, func(name string) string { return name })
+	return m.selectVerb + m.columns + " WHERE t." + m.name + " IN (" + list + ") UNION ALL SELECT " + m.clock, nil
+}
+
+func (m *mysqlQueries) page(pattern, after string) (string, []any) {
+	query := m.selectVerb + m.columns + " WHERE t." + m.name + " LIKE " + literal(pattern) + " ESCAPE '!'"
+	if after != "" {
+		query += " AND t." + m.name + " > " + literal(after)
+	}
+	return query + " ORDER BY t." + m.name + " LIMIT " + strconv.Itoa(pageSize), nil
+}
+
+func (m *mysqlQueries) swap(ctx context.Context, q querier, changes []*change, wait bool) (sql.Result, error) {
+	value := func(text func(*change) string) string {
+		if wait {
+			return literals(changes, text)
+		}
+		return "ELT(v.i, " + literals(changes, text) + ")"
+	}
+	list := literals(changes, func(c *change) string { return c.name })
+	tables, match := m.table.table+" t", "t."+m.name+" = "+list
+	if !wait {
+		// MySQL does not notice that a client has left while it waits for a row,
+		// and would keep the other rows locked.
+		tables = "(SELECT " + m.name + " AS name, FIELD(" + m.name + ", " + list + ") AS i FROM " + m.table.table +
+			" WHERE " + m.name + " IN (" + list + ") FOR UPDATE SKIP LOCKED) v STRAIGHT_JOIN " + tables
+		match = "t." + m.name + " = v.name"
+	}
+	// A column that is not assigned may update itself.
+	at := "t." + m.at
+	if changes[0].at != 0 {
+		at = value(func(c *change) string { return formatDigits(c.at) })
+	}
+	return q.ExecContext(ctx, m.updateVerb+tables+
+		" SET t."+m.until+" = "+value(func(c *change) string { return formatDigits(c.until) })+
+		", t."+m.at+" = "+at+
+		", t."+m.by+" = "+value(func(c *change) string { return c.by })+
+		" WHERE "+match+" AND "+m.guard+" AND "+m.version+" = "+
+		value(func(c *change) string { return strconv.FormatInt(c.old.until.value, 10) + "|" + c.old.by }))
+}
+
+func (m *mysqlQueries) insert(ctx context.Context, q querier, changes []*change) error {
+	values := make([]string, len(changes))
+	for i, c := range changes {
+		head, tail := c.aroundToken()
+		values[i] = fmt.Sprintf("(%s, '%s', '%s', CONCAT(%s, %s, %s))",
+			literal(c.name), formatDigits(c.until), formatDigits(c.at), literal(head), mysqlMicros, literal(tail))
+	}
+	insert := func(q querier) error {
+		_, err := q.ExecContext(ctx, m.insertVerb+"INTO "+m.table.table+" ("+m.name+", "+m.until+", "+m.at+", "+m.by+") VALUES "+
+			strings.Join(values, ", ")+" ON DUPLICATE KEY UPDATE "+m.until+" = "+m.until)
+		return err
+	}
+	if len(changes) == 1 {
+		return insert(q)
+	}
+	// An insert cannot skip what is locked, and this is the shortest wait there is.
+	return borrow(ctx, q, "SET @shedlock_wait = @@innodb_lock_wait_timeout, innodb_lock_wait_timeout = 1",
+		"SET innodb_lock_wait_timeout = @shedlock_wait", insert)
+}

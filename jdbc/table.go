@@ -1,0 +1,205 @@
+package jdbc
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+	"unicode/utf8"
+
+	"github.com/shedlock-go/shedlock/jdbc/internal/pattern"
+)
+
+// A column is an entry of the database's catalog.
+type column struct {
+	name, typ string
+	// length is the most characters, or bytes if binary is set; zero if unlimited.
+	length int
+	binary bool
+	// grain is the step between a time column's values; zero for other columns.
+	grain time.Duration
+	// zoned is set for MySQL's TIMESTAMP and PostgreSQL's timestamptz.
+	zoned  bool
+	unique bool
+	// folds names the collation if it takes different letters for the same.
+	folds string
+}
+
+var typeSize = pattern.Lazy(`\((\d+)\)`)
+
+// sizeOf returns the number in a type such as varchar(64), or fallback.
+func sizeOf(typ string, fallback int) int {
+	if size := typeSize().FindStringSubmatch(typ); size != nil {
+		fallback, _ = strconv.Atoi(size[1])
+	}
+	return fallback
+}
+
+// grainOf returns the step of times with so many fraction digits, down to the
+// millisecond that we write.
+func grainOf(digits int) time.Duration {
+	return [...]time.Duration{1000, 100, 10, 1}[min(digits, 3)] * time.Millisecond
+}
+
+// fits returns an error if the column would cut text short.
+func (c *column) fits(what, text string) error {
+	length, unit := utf8.RuneCountInString(text), "characters"
+	if c.binary {
+		length, unit = len(text), "bytes"
+	}
+	if c.length > 0 && length > c.length {
+		return fmt.Errorf("the %s has %d %s, over the limit of %d that column %s has; shorten it or widen the column",
+			what, length, unit, c.length, c.name)
+	}
+	return nil
+}
+
+// A table is the lock table as it looked at one time.
+type table struct {
+	server
+	names
+	seen                 time.Time
+	nameColumn, byColumn column
+	// grain is that of lock_until, and zoned is true if both times are zoned.
+	grain time.Duration
+	zoned bool
+	// zone is that of the digits in the time columns. Unless zoneStated is set,
+	// it holds only for the rows that Go wrote.
+	zone       *time.Location
+	zoneStated bool
+	queries    queries
+	// shortcuts maps an offset from UTC to its [shortcut].
+	shortcuts sync.Map
+}
+
+// with calls do on the table. Whatever was known of the table or the server
+// may have gone stale, so after an error that will not pass it looks again and
+// repeats do, which must allow that.
+func (p *Provider) with(ctx context.Context, do func(*table, querier) error) error {
+	t, failed := p.table.Load(), false
+	for try := 1; ; try++ {
+		var err error
+		if t == nil {
+			if t, err = p.load(ctx); err != nil {
+				return explain(err)
+			}
+		}
+		err = t.session(ctx, p.db, func(q querier) error { return do(t, q) })
+		if err == nil {
+			return nil
+		}
+		f := classify(err)
+		if f.passes() || failed || try == 3 {
+			return explain(err)
+		}
+		if f == readOnlyFault {
+			reconnect(ctx, p.db)
+		}
+		t, failed = nil, !errors.Is(err, errStale)
+	}
+}
+
+// load looks at the table, creating it if need be, and the first time at its rows.
+func (p *Provider) load(ctx context.Context) (*table, error) {
+	t, err := p.examine(ctx, !p.noCreate)
+	if err == nil && !p.surveyed.Load() {
+		err = t.session(ctx, p.db, func(q querier) error { return p.survey(ctx, t, q) })
+	}
+	if err != nil {
+		if !classify(err).passes() {
+			p.table.Store(nil)
+		}
+		return nil, err
+	}
+	p.surveyed.Store(true)
+	p.table.Store(t)
+	return t, nil
+}
+
+// survey looks for Java's rows in the first page, if their zone is unknown:
+// Java nodes may misread our times as well. It also sets the clock.
+func (p *Provider) survey(ctx context.Context, t *table, q querier) error {
+	if t.zoneStated {
+		_, err := p.read(ctx, t, q, nil)
+		return err
+	}
+	found, err := p.readPage(ctx, t, q, "%", "")
+	for i := range found.rows {
+		if _, err := t.decode(&found.rows[i], found.now); errors.Is(err, errNoZone) {
+			return err
+		}
+	}
+	return err
+}
+
+func (p *Provider) examine(ctx context.Context, create bool) (*table, error) {
+	seen := time.Now()
+	s, err := probe(ctx, p.db)
+	if err != nil {
+		return nil, err
+	}
+	var columns []column
+	err = s.session(ctx, p.db, func(q querier) (err error) {
+		if columns, err = s.dialect.describe(ctx, q, &p.config); err != nil || columns != nil {
+			return err
+		}
+		definition, cause := p.definition(s.dialect), error(nil)
+		if create {
+			if cause = s.dialect.create(ctx, q, definition); cause != nil && classify(cause).passes() {
+				return cause
+			}
+			if columns, err = s.dialect.describe(ctx, q, &p.config); err != nil || columns != nil {
+				return err
+			}
+		}
+		why := ""
+		if cause != nil {
+			why = fmt.Sprintf(" and could not be created (%v)", cause)
+		}
+		return fmt.Errorf("table %s %w for this user%s; create it, and grant SELECT, INSERT and UPDATE on it:\n%s",
+			p.tableName, errNoTable, why, definition)
+	})
+	if err != nil {
+		return nil, err
+	}
+	t := &table{server: s, names: p.names(s.dialect), seen: seen, zone: p.zone, zoneStated: p.zone != nil}
+	if err := t.adopt(&p.config, columns); err != nil {
+		return nil, fmt.Errorf("table %s is not fit for locks: %w", p.tableName, err)
+	}
+	// A timestamptz holds an instant, which we read as digits in UTC.
+	if t.zone == nil || t.zoned && s.dialect == (postgresDialect{}) {
+		t.zone = time.UTC
+	}
+	t.queries = s.dialect.queries(t)
+	return t, nil
+}
+
+// adopt finds the four columns and checks them.
+func (t *table) adopt(c *config, columns []column) error {
+	var found [4]column
+	for i, identifier := range []string{c.columns.Name, c.columns.LockUntil, c.columns.LockedAt, c.columns.LockedBy} {
+		name := resolve(t.dialect, identifier)
+		at := slices.IndexFunc(columns, func(c column) bool {
+			return c.name == name || t.dialect != (postgresDialect{}) && strings.EqualFold(c.name, name)
+		})
+		if at < 0 {
+			return fmt.Errorf("it has no column %s; correct the name of the table, or name its columns", name)
+		}
+		found[i] = columns[at]
+	}
+	name, until, at, by := found[0], found[1], found[2], found[3]
+	switch {
+	case !name.unique:
+		return fmt.Errorf("column %s is not unique, so two nodes could hold one lock; remove any duplicates and run %s",
+			name.name, t.expand("CREATE UNIQUE INDEX shedlock_name ON {table} ({name})"))
+	case until.grain == 0 || at.grain == 0 || until.zoned != at.zoned:
+		_, want, _ := t.dialect.types()
+		return fmt.Errorf("columns %s and %s are %s and %s; make both %s", until.name, at.name, until.typ, at.typ, want)
+	}
+	t.nameColumn, t.byColumn, t.grain, t.zoned = name, by, until.grain, until.zoned
+	return nil
+}
