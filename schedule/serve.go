@@ -73,7 +73,7 @@ func (s *Scheduler) persist(j *job, tick, until time.Time, try func() error) err
 	for {
 		err := try()
 		if failed && !storeFailed(err) {
-			undoneBy, pause = time.Now().Add(undoTime), 0
+			undoneBy, pause = time.Now().Add(undoTime), backoff(time.Second/2)
 		}
 		if failed = storeFailed(err); failed {
 			s.emit(j, Event{Kind: EventStoreError, Tick: tick, Err: err})
