@@ -12,4 +12,5 @@ import (
 	_ "github.com/shedlock-go/shedlock/jdbc/postgres"
 	_ "github.com/shedlock-go/shedlock/jdbc/sqlite"
 	_ "github.com/shedlock-go/shedlock/mongo"
+	_ "github.com/shedlock-go/shedlock/redis"
 )

@@ -1,0 +1,157 @@
+// Package redis_test tries the Redis provider on real servers.
+package redis_test
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"log/slog"
+	"net/url"
+	"strings"
+	"testing"
+	"time"
+
+	goredis "github.com/redis/go-redis/v9"
+	"github.com/redis/go-redis/v9/logging"
+
+	"github.com/shedlock-go/shedlock"
+	"github.com/shedlock-go/shedlock/integration/servers"
+	"github.com/shedlock-go/shedlock/providers"
+	"github.com/shedlock-go/shedlock/providers/providertest"
+	"github.com/shedlock-go/shedlock/redis"
+)
+
+const (
+	keyspace = "job-lock:default:"
+	long     = 10 * time.Minute
+	patience = time.Minute
+)
+
+func init() { logging.Disable() }
+
+func TestConformance(t *testing.T) {
+	t.Parallel()
+	for _, store := range []*servers.Store{servers.Redis, servers.RedisSentinel, servers.RedisCluster} {
+		t.Run(store.Name, func(t *testing.T) {
+			s, opened := servers.Shared(t, store), 0
+			client := connect(t, s)
+			providertest.Run(t, func(t *testing.T) shedlock.Provider {
+				// The second node brings a client of its own, with go-redis's defaults.
+				if opened++; opened == 2 {
+					return must(redis.New(client))(t)
+				}
+				return open(t, s.URL)
+			}, providertest.Options{Delete: func(ctx context.Context, name string) error {
+				return client.Del(ctx, keyspace+name).Err()
+			}})
+		})
+	}
+}
+
+func open(t *testing.T, url string) *redis.Provider {
+	t.Helper()
+	store := must(providers.Open(t.Context(), url))(t)
+	t.Cleanup(func() { ok(t, store.Close()) })
+	return store.(*redis.Provider)
+}
+
+// connect returns a client with go-redis's defaults.
+func connect(t *testing.T, s *servers.Server) (client goredis.UniversalClient) {
+	t.Helper()
+	var addrs []string
+	for _, m := range s.Members {
+		addrs = append(addrs, m.Addr)
+	}
+	switch {
+	case len(addrs) == 0:
+		client = goredis.NewClient(must(goredis.ParseURL(s.URL))(t))
+	case s.Store == servers.RedisSentinel:
+		client = goredis.NewFailoverClient(&goredis.FailoverOptions{
+			MasterName: servers.Database, SentinelAddrs: addrs[3:], Password: servers.Password, SentinelPassword: servers.Password,
+		})
+	default:
+		// Reads from replicas are allowed, and must not be used.
+		client = goredis.NewClusterClient(&goredis.ClusterOptions{Addrs: addrs, Password: servers.Password, ReadOnly: true})
+	}
+	t.Cleanup(func() { client.Close() })
+	return client
+}
+
+// with adds parameters to a URL, as pairs of name and value.
+func with(rawURL string, pairs ...string) string {
+	for ; len(pairs) > 0; pairs = pairs[2:] {
+		separator := "?"
+		if strings.Contains(rawURL, "?") {
+			separator = "&"
+		}
+		rawURL += separator + pairs[0] + "=" + url.QueryEscape(pairs[1])
+	}
+	return rawURL
+}
+
+func executor(p shedlock.Provider) *shedlock.Executor {
+	return shedlock.New(p, shedlock.WithStoreTimeout(patience), shedlock.WithLogger(slog.New(slog.DiscardHandler)))
+}
+
+func unique() string { return strings.ToLower(rand.Text()[:12]) }
+
+func claim(name string) shedlock.Claim {
+	return shedlock.Claim{Name: name, Owner: "test:1:" + unique(), For: long}
+}
+
+func ticked(name string, n int) shedlock.Claim {
+	c := claim(name)
+	c.Tick = tick(n)
+	return c
+}
+
+func tick(n int) time.Time { return time.Date(2026, 1, 1, 0, n, 0, 0, time.UTC) }
+
+func grant(c shedlock.Claim) shedlock.Grant { return shedlock.Grant{Name: c.Name, Owner: c.Owner} }
+
+func expect(t *testing.T, p shedlock.Provider, c shedlock.Claim, want shedlock.Verdict) shedlock.Answer {
+	t.Helper()
+	a := must(p.Acquire(t.Context(), c))(t)
+	if a.Verdict != want {
+		t.Fatalf("claim of %q: got %+v, want verdict %d", c.Name, a, want)
+	}
+	return a
+}
+
+func ok(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func must[T any](value T, err error) func(*testing.T) T {
+	return func(t *testing.T) T {
+		t.Helper()
+		ok(t, err)
+		return value
+	}
+}
+
+func is(t *testing.T, err, want error) {
+	t.Helper()
+	if !errors.Is(err, want) {
+		t.Fatalf("got error %v, want %v", err, want)
+	}
+}
+
+func says(t *testing.T, err error, text string) {
+	t.Helper()
+	if err == nil || !strings.Contains(err.Error(), text) {
+		t.Fatalf("got error %v, want one that says %q", err, text)
+	}
+}
+
+func eventually(t *testing.T, what string, done func() bool) {
+	t.Helper()
+	for start := time.Now(); !done(); time.Sleep(20 * time.Millisecond) {
+		if time.Since(start) > patience {
+			t.Fatalf("gave up waiting until %s", what)
+		}
+	}
+}
