@@ -53,6 +53,11 @@ type queries interface {
 // wrote with the same offset from UTC. Where it cannot, it writes nothing and
 // returns the zero value, and [Provider.settle] decides.
 type shortcut interface {
+	// takes reports whether the statements can carry the name.
+	takes(name string) bool
+	// peek selects the name's lock_until, locked_at and locked_by, and the clock.
+	// It finds nothing on a server that may not decide.
+	peek(ctx context.Context, p *Provider, name string) (*sql.Rows, error)
 	acquire(ctx context.Context, p *Provider, c *shedlock.Claim) (shedlock.Answer, error)
 	// retime makes a live lock of g's end in so many milliseconds, or keeps its
 	// end if that is later and extend is set.
@@ -104,6 +109,10 @@ func eachRow(ctx context.Context, q querier, query string, args []any, do func()
 	if err != nil {
 		return err
 	}
+	return scanAll(rows, do, dest...)
+}
+
+func scanAll(rows *sql.Rows, do func(), dest ...any) error {
 	defer rows.Close()
 	for rows.Next() {
 		if err := rows.Scan(dest...); err != nil {

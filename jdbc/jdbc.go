@@ -28,6 +28,7 @@ type Provider struct {
 	config
 	statements statementCache
 	clock      clock
+	streaks    streaks
 	// table is how the table last looked, or nil if it must be looked at.
 	table atomic.Pointer[table]
 	// surveyed is set once a look at the rows found none that needs a time zone.

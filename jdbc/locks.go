@@ -3,89 +3,9 @@ package jdbc
 import (
 	"context"
 	"errors"
-	"time"
 
 	"github.com/shedlock-go/shedlock"
 )
-
-// Acquire implements [shedlock.Provider].
-func (p *Provider) Acquire(ctx context.Context, c shedlock.Claim) (shedlock.Answer, error) {
-	if s := p.shortcut(c.For); s != nil {
-		a, err := s.acquire(ctx, p, &c)
-		if err == nil && a.Verdict != 0 || final(err) {
-			return a, explain(err)
-		}
-	}
-	answers, err := p.AcquireBatch(ctx, []shedlock.Claim{c})
-	if err != nil {
-		return shedlock.Answer{}, err
-	}
-	return answers[0].Answer, answers[0].Err
-}
-
-// Extend implements [shedlock.Provider].
-func (p *Provider) Extend(ctx context.Context, e shedlock.Extension) error {
-	if done, err := p.retime(ctx, &e.Grant, e.For, true); done {
-		return err
-	}
-	return only(p.ExtendBatch(ctx, []shedlock.Extension{e}))
-}
-
-// Release implements [shedlock.Provider]. It never deletes a row, which Java
-// would not add again.
-func (p *Provider) Release(ctx context.Context, r shedlock.Release) error {
-	if !r.Abandon {
-		if done, err := p.retime(ctx, &r.Grant, r.Hold, false); done {
-			return err
-		}
-	}
-	return only(p.ReleaseBatch(ctx, []shedlock.Release{r}))
-}
-
-func (p *Provider) retime(ctx context.Context, g *shedlock.Grant, d time.Duration, extend bool) (done bool, err error) {
-	s := p.shortcut(d)
-	if s == nil {
-		return false, nil
-	}
-	done, err = s.retime(ctx, p, g, d.Milliseconds(), extend)
-	return err == nil && done || final(err), explain(err)
-}
-
-// final reports whether a shortcut's error ends the call. After any other,
-// nothing was written, and the long way will mend it or explain it.
-func final(err error) bool { return err != nil && classify(err).passes() }
-
-// shortcut returns the statements for a lock that ends within d, or nil.
-func (p *Provider) shortcut(d time.Duration) shortcut {
-	t := p.table.Load()
-	if t == nil || t.grain != time.Millisecond || t.manualCommit {
-		return nil
-	}
-	offset := 0
-	if t.zone != time.UTC {
-		now := p.clock.micros() / 1000
-		if offset = offsetAt(t.zone, now-day); offset != offsetAt(t.zone, now+d.Milliseconds()+day) {
-			return nil
-		}
-	}
-	if s, ok := t.shortcuts.Load(offset); ok {
-		return s.(shortcut)
-	}
-	maker, ok := t.queries.(interface{ shortcut(offset int) shortcut })
-	if !ok {
-		return nil
-	}
-	s := maker.shortcut(offset)
-	t.shortcuts.Store(offset, s)
-	return s
-}
-
-func only(errs []error, err error) error {
-	if err != nil {
-		return err
-	}
-	return errs[0]
-}
 
 func errorsOf(calls []call, err error) ([]error, error) {
 	if err != nil {

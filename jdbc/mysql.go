@@ -17,6 +17,10 @@ type mysqlDialect struct{ mariaDB bool }
 
 const mysqlMicros = "TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6))"
 
+func mysqlDigits(column string) string {
+	return "TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', t." + column + ") DIV 1000"
+}
+
 var mysqlZoneSyntax = pattern.Lazy(`^[\w/:+-]+$`)
 
 func probeMySQL(ctx context.Context, db *sql.DB, version string) (server, error) {
@@ -137,18 +141,15 @@ func (d mysqlDialect) queries(t *table) queries {
 	}
 	// An administrator can write to a read-only replica, but its locks bind nobody.
 	const primary = "CONCAT(@@read_only) IN ('0', 'OFF')"
-	digits := func(column string) string {
-		return "TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', t." + column + ") DIV 1000"
-	}
 	text := func(column string) string { return "CAST(CONVERT(t." + column + " USING utf8mb4) AS BINARY)" }
 	return &mysqlQueries{
 		table:      t,
 		selectVerb: d.verb("SELECT", reading), updateVerb: d.verb("UPDATE", writing), insertVerb: d.verb("INSERT", writing),
 		guard:   sessionFits + " AND " + primary,
-		columns: text(t.name) + ", " + digits(t.until) + ", " + digits(t.at) + ", " + text(t.by) + " FROM " + t.table + " t",
+		columns: text(t.name) + ", " + mysqlDigits(t.until) + ", " + mysqlDigits(t.at) + ", " + text(t.by) + " FROM " + t.table + " t",
 		clock: fmt.Sprintf("NULL, %s, CASE WHEN NOT (%s) THEN %d WHEN %s AND NOT @@innodb_read_only THEN %d ELSE %d END, NULL",
 			mysqlMicros, sessionFits, sessionChanged, primary, writable, readOnly),
-		version: "CONCAT(COALESCE(" + digits(t.until) + ", 0), '|', COALESCE(t." + t.by + ", ''))",
+		version: "CONCAT(COALESCE(" + mysqlDigits(t.until) + ", 0), '|', COALESCE(t." + t.by + ", ''))",
 	}
 }
 

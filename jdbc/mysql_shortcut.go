@@ -2,6 +2,7 @@ package jdbc
 
 import (
 	"context"
+	"database/sql"
 	"fmt"
 	"strings"
 	"time"
@@ -24,8 +25,8 @@ const (
 )
 
 type mysqlShortcut struct {
-	unicode                         bool
-	take, takeTick, extend, release string
+	unicode                               bool
+	look, take, takeTick, extend, release string
 }
 
 func (m *mysqlQueries) shortcut(offset int) shortcut {
@@ -47,6 +48,8 @@ func (m *mysqlQueries) shortcut(offset int) shortcut {
 	}
 	return &mysqlShortcut{
 		unicode: m.unicode,
+		look: m.selectVerb + m.expand(mysqlDigits("{until}")+", "+mysqlDigits("{at}")+", {by}, "+mysqlMicros+
+			" FROM {table} t WHERE {name} = ? AND NOT @@innodb_read_only AND "+m.guard),
 		take: expand(`{table} SET {until} = {now} + INTERVAL ? MICROSECOND, {at} = {now},
 			{by} = CONCAT(?, LAST_INSERT_ID({token}), '|', {tick}, '|', {tick}, {ending})
 			WHERE {name} = ? AND {guard} AND IF({another's}, IF({until} > {now}, {held}, {lastTick} >= 0), 0)`),
@@ -63,12 +66,21 @@ func (m *mysqlQueries) shortcut(offset int) shortcut {
 	}
 }
 
-// exec returns whether a row was hit, and the statement's number.
-func (s *mysqlShortcut) exec(ctx context.Context, p *Provider, name, query string, args ...any) (hit bool, n int64, err error) {
-	// A parameter is read in the connection's character set.
-	if !s.unicode && strings.ContainsFunc(name, func(r rune) bool { return r > unicode.MaxASCII }) {
-		return false, 0, nil
+// takes allows for a parameter being read in the connection's character set.
+func (s *mysqlShortcut) takes(name string) bool {
+	return s.unicode || !strings.ContainsFunc(name, func(r rune) bool { return r > unicode.MaxASCII })
+}
+
+func (s *mysqlShortcut) peek(ctx context.Context, p *Provider, name string) (*sql.Rows, error) {
+	stmt, err := p.statements.get(ctx, p.db, s.look)
+	if err != nil {
+		return nil, err
 	}
+	return stmt.QueryContext(ctx, name)
+}
+
+// exec returns whether a row was hit, and the statement's number.
+func (s *mysqlShortcut) exec(ctx context.Context, p *Provider, query string, args ...any) (hit bool, n int64, err error) {
 	stmt, err := p.statements.get(ctx, p.db, query)
 	if err != nil {
 		return false, 0, err
@@ -90,11 +102,11 @@ func (s *mysqlShortcut) acquire(ctx context.Context, p *Provider, c *shedlock.Cl
 	var n int64
 	head := c.Owner + "|"
 	if c.Tick.IsZero() {
-		won, n, err = s.exec(ctx, p, c.Name, s.take, c.For.Microseconds(), head, c.Name, head)
+		won, n, err = s.exec(ctx, p, s.take, c.For.Microseconds(), head, c.Name, head)
 		a.Token = n
 	} else {
 		tick, base := c.Tick.UnixMilli(), p.clock.micros()-1<<(tokenBits-1)
-		won, n, err = s.exec(ctx, p, c.Name, s.takeTick, c.For.Microseconds(), head, string(appendField(nil, tick, tickWidth))+"|",
+		won, n, err = s.exec(ctx, p, s.takeTick, c.For.Microseconds(), head, string(appendField(nil, tick, tickWidth))+"|",
 			c.Name, head, c.Tick.Add(-shedlock.MaxTickLead).UnixMicro(), tick, base, tick, tick, base)
 		a.Token = base + n&(1<<tokenBits-1)
 		if step := n >> tokenBits; step > 0 {
@@ -119,6 +131,6 @@ func (s *mysqlShortcut) retime(ctx context.Context, p *Provider, g *shedlock.Gra
 		query = s.extend
 	}
 	// An extension that changes nothing hits no row, but gives its number.
-	hit, n, err := s.exec(ctx, p, g.Name, query, millis*1000, g.Name, g.Owner+"|")
+	hit, n, err := s.exec(ctx, p, query, millis*1000, g.Name, g.Owner+"|")
 	return hit || n != 0, err
 }

@@ -6,9 +6,6 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
-	"time"
-
-	"github.com/shedlock-go/shedlock"
 )
 
 // postgresDialect keeps no state in a session, which a pooler may not preserve,
@@ -18,7 +15,8 @@ type postgresDialect struct{}
 const postgresMicros = "round(date_part('epoch', statement_timestamp()) * 1000000::float8)"
 
 func (postgresDialect) types() (name, time, tableOptions string) {
-	return `VARCHAR(64) COLLATE "C"`, "TIMESTAMP", ""
+	// Room for a second version of every row spares the index when all change at once.
+	return `VARCHAR(64) COLLATE "C"`, "TIMESTAMP", " WITH (fillfactor = 45)"
 }
 
 func (postgresDialect) create(ctx context.Context, q querier, definition string) error {
@@ -84,8 +82,8 @@ func (postgresDialect) queries(t *table) queries {
 		firstPage: expand("{select} t WHERE {name} LIKE $1 ESCAPE '!' ORDER BY t.{name} LIMIT {limit}"),
 		nextPage:  expand("{select} t WHERE {name} LIKE $1 ESCAPE '!' AND {name} > $2 ORDER BY t.{name} LIMIT {limit}"),
 		swapOne:   expand(swap + "{changes} WHERE {unchanged}"),
-		swapMany: expand(swap + `(SELECT v.* FROM {changes} JOIN {table} t ON {unchanged} FOR NO KEY UPDATE OF t SKIP LOCKED) v
-			WHERE t.{name} = v.name`),
+		swapMany: expand(swap + `{changes}, LATERAL (SELECT tableoid, ctid FROM {table} t WHERE {unchanged} FOR NO KEY UPDATE SKIP LOCKED) locked
+			WHERE t.ctid = locked.ctid AND t.tableoid = locked.tableoid`),
 		insertOne:  expand(insert + "ON CONFLICT ({name}) DO NOTHING"),
 		insertMany: expand(insert + "WHERE (SELECT set_config('lock_timeout', '400ms', true)) <> '' ON CONFLICT ({name}) DO NOTHING"),
 	}
@@ -162,78 +160,4 @@ func (g *postgresQueries) insert(ctx context.Context, q querier, changes []*chan
 		textArray(changes, func(c *change) string { head, _ := c.aroundToken(); return head }),
 		textArray(changes, func(c *change) string { _, tail := c.aroundToken(); return tail }))
 	return err
-}
-
-type postgresShortcut struct {
-	*table
-	ending                          string
-	take, takeTick, extend, release string
-}
-
-func (g *postgresQueries) shortcut(offset int) shortcut {
-	now := "date_trunc('milliseconds', statement_timestamp() AT TIME ZONE interval '" + strconv.Itoa(offset) + " minutes')"
-	if g.zoned {
-		now = "date_trunc('milliseconds', statement_timestamp())"
-	}
-	ending := string(appendOffset(nil, offset))
-	expand := func(statement string) string {
-		return g.expand(statement, "{now}", now, "{end}", now+" + $3::float8 * interval '1 ms'", "{micros}", postgresMicros, "{ending}", "'"+ending+"'",
-			"{tick}", fmt.Sprintf("left(right({by}, %d), %d)", tickAt, tickWidth),
-			"{token}", fmt.Sprintf("greatest(left(right({by}, %d), %d)::int8 + 1, %s::int8)::text", tokenAt, tokenWidth, postgresMicros),
-			"{marked}", fmt.Sprintf("right({by}, %d) ~ '^[|][0-8][0-9]{%d}[|][0-9]{%d}[|][0-9]{%[3]d}[|][%c]%s$'", tokenAt+1, tokenWidth-1, tickWidth, ending[1], ending[2:]),
-			"{answer}", "SELECT {by}::text, NULL::float8, NULL::float8 FROM won UNION ALL SELECT {by}::text, "+
-				postgresDigits("{until}")+", "+postgresMicros+" FROM {table} WHERE {name} = $1 LIMIT 1",
-			"{ours}", "{name} = $1 AND {until} > "+now+" AND starts_with({by}, $2::text) AND {by} LIKE '%"+ending+"'")
-	}
-	return &postgresShortcut{
-		table: g.table, ending: ending,
-		take: expand(`WITH won AS (UPDATE {table} SET {until} = {end}, {at} = {now},
-			{by} = $2::text || {token} || '|' || {tick} || '|' || {tick} || {ending}
-			WHERE {name} = $1 AND {until} <= {now} AND {marked} RETURNING {by}) {answer}`),
-		takeTick: expand(`WITH won AS (UPDATE {table} SET {until} = {end}, {at} = {now},
-			{by} = $2::text || {token} || '|' || $4::text || '|' || {tick} || {ending}
-			WHERE {name} = $1 AND {until} <= {now} AND {marked} AND {tick} COLLATE "C" < $4::text AND {micros} >= $5::float8
-			RETURNING {by}) {answer}`),
-		extend:  expand("UPDATE {table} SET {until} = greatest({until}, {end}) WHERE {ours}"),
-		release: expand("UPDATE {table} SET {until} = {end} WHERE {ours}"),
-	}
-}
-
-// acquire gets the new mark if it won, and otherwise the row as it was when the
-// statement began, with the clock.
-func (s *postgresShortcut) acquire(ctx context.Context, p *Provider, c *shedlock.Claim) (shedlock.Answer, error) {
-	query, args := s.take, append(make([]any, 0, 5), c.Name, c.Owner+"|", c.For.Milliseconds())
-	if !c.Tick.IsZero() {
-		query = s.takeTick
-		args = append(args, string(appendDigits(nil, c.Tick.UnixMilli(), tickWidth)), c.Tick.Add(-shedlock.MaxTickLead).UnixMicro())
-	}
-	var by sql.NullString
-	var until, clock number
-	if err := eachRow(ctx, p.db, query, args, func() {}, &by, &until, &clock); err != nil {
-		return shedlock.Answer{}, err
-	}
-	l, err := s.decode(&row{by: by.String, until: until}, time.UnixMicro(clock.value))
-	switch {
-	case err != nil || !l.marked:
-	case l.owner == c.Owner && (clock.value == 0 || l.live()):
-		return l.granted(), nil
-	default:
-		if a := c.Judge(l.record()); a.Verdict != shedlock.Granted {
-			return a, nil
-		}
-	}
-	return shedlock.Answer{}, nil
-}
-
-func (s *postgresShortcut) retime(ctx context.Context, p *Provider, g *shedlock.Grant, millis int64, extend bool) (bool, error) {
-	query := s.release
-	if extend {
-		query = s.extend
-	}
-	result, err := p.db.ExecContext(ctx, query, g.Name, g.Owner+"|", millis)
-	if err != nil {
-		return false, err
-	}
-	n, err := result.RowsAffected()
-	return n > 0, err
 }

@@ -108,6 +108,11 @@ func adaptToPooler(ctx context.Context, config *pgx.ConnConfig) error {
 	}
 	if pid != int64(conn.PgConn().PID()) {
 		config.DefaultQueryExecMode = pgx.QueryExecModeExec
+		return nil
+	}
+	// A plan that was made for a small table would go on scanning it as it grows.
+	for _, setting := range []string{"enable_seqscan", "enable_bitmapscan", "jit"} {
+		config.RuntimeParams[setting] = cmp.Or(config.RuntimeParams[setting], "off")
 	}
 	return nil
 }

@@ -1,0 +1,161 @@
+package jdbc
+
+import (
+	"context"
+	"database/sql"
+	"hash/maphash"
+	"sync/atomic"
+	"time"
+
+	"github.com/shedlock-go/shedlock"
+)
+
+// Acquire implements [shedlock.Provider].
+func (p *Provider) Acquire(ctx context.Context, c shedlock.Claim) (a shedlock.Answer, err error) {
+	if t, s := p.shortcut(c.For); s != nil && s.takes(c.Name) {
+		if p.streaks.losing(c.Name) {
+			a, err = p.peek(ctx, t, s, &c)
+		}
+		if err == nil && a.Verdict == 0 {
+			a, err = s.acquire(ctx, p, &c)
+		}
+	}
+	if final(err) {
+		return shedlock.Answer{}, explain(err)
+	}
+	if err != nil || a.Verdict == 0 {
+		answers, err := p.AcquireBatch(ctx, []shedlock.Claim{c})
+		if err != nil {
+			return shedlock.Answer{}, err
+		} else if answers[0].Err != nil {
+			return shedlock.Answer{}, answers[0].Err
+		}
+		a = answers[0].Answer
+	}
+	p.streaks.note(c.Name, a.Verdict == shedlock.Granted)
+	return a, nil
+}
+
+// peek answers a claim if a plain read is enough to refuse it.
+func (p *Provider) peek(ctx context.Context, t *table, s shortcut, c *shedlock.Claim) (shedlock.Answer, error) {
+	rows, err := s.peek(ctx, p, c.Name)
+	if err != nil {
+		return shedlock.Answer{}, err
+	}
+	var r row
+	var by sql.NullString
+	var clock number
+	if err := scanAll(rows, func() { r.by = by.String }, &r.until, &r.at, &by, &clock); err != nil || clock.value == 0 {
+		return shedlock.Answer{}, err
+	}
+	return t.withoutWrite(c, &r, time.UnixMicro(clock.value)), nil
+}
+
+// withoutWrite returns the answer to a claim if that needs no write and is no error.
+func (t *table) withoutWrite(c *shedlock.Claim, r *row, clock time.Time) (a shedlock.Answer) {
+	if l, err := t.decode(r, clock); err == nil {
+		if next, _ := t.acquire(c, &a, nil, &l); next == nil {
+			return a
+		}
+	}
+	return shedlock.Answer{}
+}
+
+// losingStreak is how many refusals in a row make the next one likely.
+const losingStreak = 4
+
+// streaks tells the names that this node keeps being refused, as when it waits
+// for a lock or another node is always first. For those it reads before it
+// tries to write: a read costs less than a write that finds nothing to do, and
+// takes no row lock. The win that ends a streak pays one more round trip.
+//
+// A slot has a name's hash, with the count in the low byte.
+type streaks [256]atomic.Uint64
+
+var streakSeed = maphash.MakeSeed()
+
+func (s *streaks) slot(name string) (slot *atomic.Uint64, tag uint64) {
+	hash := maphash.String(streakSeed, name)
+	return &s[byte(hash)], hash &^ 0xff
+}
+
+func (s *streaks) losing(name string) bool {
+	slot, tag := s.slot(name)
+	return slot.Load() == tag+losingStreak
+}
+
+func (s *streaks) note(name string, won bool) {
+	slot, tag := s.slot(name)
+	switch count := slot.Load() ^ tag; {
+	case won:
+		slot.Store(tag)
+	case count > losingStreak:
+		slot.Store(tag + 1)
+	case count < losingStreak:
+		slot.Store(tag + count + 1)
+	}
+}
+
+// Extend implements [shedlock.Provider].
+func (p *Provider) Extend(ctx context.Context, e shedlock.Extension) error {
+	if done, err := p.retime(ctx, &e.Grant, e.For, true); done {
+		return err
+	}
+	return only(p.ExtendBatch(ctx, []shedlock.Extension{e}))
+}
+
+// Release implements [shedlock.Provider]. It never deletes a row, which Java
+// would not add again.
+func (p *Provider) Release(ctx context.Context, r shedlock.Release) error {
+	if !r.Abandon {
+		if done, err := p.retime(ctx, &r.Grant, r.Hold, false); done {
+			return err
+		}
+	}
+	return only(p.ReleaseBatch(ctx, []shedlock.Release{r}))
+}
+
+func (p *Provider) retime(ctx context.Context, g *shedlock.Grant, d time.Duration, extend bool) (done bool, err error) {
+	_, s := p.shortcut(d)
+	if s == nil || !s.takes(g.Name) {
+		return false, nil
+	}
+	done, err = s.retime(ctx, p, g, d.Milliseconds(), extend)
+	return err == nil && done || final(err), explain(err)
+}
+
+// final reports whether a shortcut's error ends the call. After any other,
+// nothing was written, and the long way will mend it or explain it.
+func final(err error) bool { return err != nil && classify(err).passes() }
+
+// shortcut returns the statements for a lock that ends within d, or nil.
+func (p *Provider) shortcut(d time.Duration) (*table, shortcut) {
+	t := p.table.Load()
+	if t == nil || t.grain != time.Millisecond || t.manualCommit {
+		return t, nil
+	}
+	offset := 0
+	if t.zone != time.UTC {
+		now := p.clock.micros() / 1000
+		if offset = offsetAt(t.zone, now-day); offset != offsetAt(t.zone, now+d.Milliseconds()+day) {
+			return t, nil
+		}
+	}
+	if s, ok := t.shortcuts.Load(offset); ok {
+		return t, s.(shortcut)
+	}
+	maker, ok := t.queries.(interface{ shortcut(offset int) shortcut })
+	if !ok {
+		return t, nil
+	}
+	s := maker.shortcut(offset)
+	t.shortcuts.Store(offset, s)
+	return t, s
+}
+
+func only(errs []error, err error) error {
+	if err != nil {
+		return err
+	}
+	return errs[0]
+}

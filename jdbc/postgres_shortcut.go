@@ -1,0 +1,89 @@
+package jdbc
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/shedlock-go/shedlock"
+)
+
+type postgresShortcut struct {
+	*table
+	look, take, takeTick, extend, release string
+}
+
+func (g *postgresQueries) shortcut(offset int) shortcut {
+	now := "date_trunc('milliseconds', statement_timestamp() AT TIME ZONE interval '" + strconv.Itoa(offset) + " minutes')"
+	if g.zoned {
+		now = "date_trunc('milliseconds', statement_timestamp())"
+	}
+	ending := string(appendOffset(nil, offset))
+	expand := func(statement string) string {
+		return g.expand(statement, "{now}", now, "{end}", now+" + $3::float8 * interval '1 ms'", "{micros}", postgresMicros, "{ending}", "'"+ending+"'",
+			"{tick}", fmt.Sprintf("left(right({by}, %d), %d)", tickAt, tickWidth),
+			"{token}", fmt.Sprintf("greatest(left(right({by}, %d), %d)::int8 + 1, %s::int8)::text", tokenAt, tokenWidth, postgresMicros),
+			"{marked}", fmt.Sprintf("right({by}, %d) ~ '^[|][0-8][0-9]{%d}[|][0-9]{%d}[|][0-9]{%[3]d}[|][%c]%s$'", tokenAt+1, tokenWidth-1, tickWidth, ending[1], ending[2:]),
+			"{answer}", "SELECT {by}::text, NULL::float8, NULL::float8 FROM won UNION ALL SELECT {by}::text, "+
+				postgresDigits("{until}")+", "+postgresMicros+" FROM {table} WHERE {name} = $1 LIMIT 1",
+			"{ours}", "{name} = $1 AND {until} > "+now+" AND starts_with({by}, $2::text) AND {by} LIKE '%"+ending+"'")
+	}
+	return &postgresShortcut{
+		table: g.table,
+		look: expand("SELECT " + postgresDigits("{until}") + ", " + postgresDigits("{at}") +
+			", {by}, {micros} FROM {table} WHERE {name} = $1 AND current_setting('transaction_read_only') = 'off'"),
+		take: expand(`WITH won AS (UPDATE {table} SET {until} = {end}, {at} = {now},
+			{by} = $2::text || {token} || '|' || {tick} || '|' || {tick} || {ending}
+			WHERE {name} = $1 AND {until} <= {now} AND {marked} RETURNING {by}) {answer}`),
+		takeTick: expand(`WITH won AS (UPDATE {table} SET {until} = {end}, {at} = {now},
+			{by} = $2::text || {token} || '|' || $4::text || '|' || {tick} || {ending}
+			WHERE {name} = $1 AND {until} <= {now} AND {marked} AND {tick} COLLATE "C" < $4::text AND {micros} >= $5::float8
+			RETURNING {by}) {answer}`),
+		extend:  expand("UPDATE {table} SET {until} = greatest({until}, {end}) WHERE {ours}"),
+		release: expand("UPDATE {table} SET {until} = {end} WHERE {ours}"),
+	}
+}
+
+// acquire gets the new mark if it won, and otherwise the row as it was when the
+// statement began, with the clock.
+func (s *postgresShortcut) acquire(ctx context.Context, p *Provider, c *shedlock.Claim) (shedlock.Answer, error) {
+	query, args := s.take, append(make([]any, 0, 5), c.Name, c.Owner+"|", c.For.Milliseconds())
+	if !c.Tick.IsZero() {
+		query = s.takeTick
+		args = append(args, string(appendDigits(nil, c.Tick.UnixMilli(), tickWidth)), c.Tick.Add(-shedlock.MaxTickLead).UnixMicro())
+	}
+	var by sql.NullString
+	var until, clock number
+	if err := eachRow(ctx, p.db, query, args, func() {}, &by, &until, &clock); err != nil {
+		return shedlock.Answer{}, err
+	}
+	m, err := parseMark(by.String)
+	switch {
+	case err != nil:
+		return shedlock.Answer{}, nil
+	case clock.value == 0:
+		return m.granted(), nil
+	}
+	return s.withoutWrite(c, &row{by: by.String, until: until}, time.UnixMicro(clock.value)), nil
+}
+
+func (*postgresShortcut) takes(string) bool { return true }
+
+func (s *postgresShortcut) peek(ctx context.Context, p *Provider, name string) (*sql.Rows, error) {
+	return p.db.QueryContext(ctx, s.look, name)
+}
+
+func (s *postgresShortcut) retime(ctx context.Context, p *Provider, g *shedlock.Grant, millis int64, extend bool) (bool, error) {
+	query := s.release
+	if extend {
+		query = s.extend
+	}
+	result, err := p.db.ExecContext(ctx, query, g.Name, g.Owner+"|", millis)
+	if err != nil {
+		return false, err
+	}
+	n, err := result.RowsAffected()
+	return n > 0, err
+}
