@@ -24,7 +24,10 @@ var passingCodes = []int{
 	112, 11000, // a race that the server did not settle
 }
 
-var majority = bson.E{Key: "writeConcern", Value: op("w", "majority")}
+var (
+	majority = bson.E{Key: "writeConcern", Value: op("w", "majority")}
+	upsert   = bson.E{Key: "upsert", Value: true}
+)
 
 // run sends a command to the primary. Unlike a collection's methods, a plain
 // command takes neither concerns nor a read preference from the client, and is
@@ -33,7 +36,7 @@ func (p *Provider) run(ctx context.Context, command bson.D) (bson.Raw, error) {
 	if mongo.SessionFromContext(ctx) != nil {
 		ctx = mongo.NewSessionContext(ctx, nil)
 	}
-	reply, err := p.db.RunCommand(ctx, command).Raw()
+	reply, err := p.db.RunCommand(ctx, encode(command)).Raw()
 	if err == nil {
 		return reply, nil
 	}
@@ -50,9 +53,9 @@ func (p *Provider) run(ctx context.Context, command bson.D) (bson.Raw, error) {
 	return nil, shedlock.Transient(err)
 }
 
-// A written is the outcome of [Provider.update].
+// A written is the outcome of a write.
 type written struct {
-	// matched counts the documents that were changed or created, or needed no change.
+	// matched counts the documents that an update's filters matched.
 	matched int
 	// at is the write's place in a replica set's history; a lone server has none.
 	at bson.RawValue
@@ -71,9 +74,28 @@ func (p *Provider) update(ctx context.Context, statements ...bson.D) (written, e
 	return written{int(n), reply.Lookup("operationTime")}, nil
 }
 
-// updateAll is the statement that passes all that filter matches through pipeline.
-func updateAll(filter bson.D, pipeline bson.A) bson.D {
-	return bson.D{{Key: "q", Value: filter}, {Key: "u", Value: pipeline}, {Key: "multi", Value: true}}
+// modify passes one document through pipeline and returns it, or nil if there is
+// none. A filter on the name alone spares the server its query planner.
+func (p *Provider) modify(ctx context.Context, name string, pipeline bson.A, more ...bson.E) (bson.Raw, error) {
+	reply, err := p.run(ctx, append(bson.D{
+		{Key: "findAndModify", Value: p.collection},
+		{Key: "query", Value: op("_id", name)},
+		{Key: "update", Value: pipeline},
+		{Key: "new", Value: true},
+		majority,
+	}, more...))
+	result, _ := reply.Lookup("value").DocumentOK()
+	return result, err
+}
+
+// merge runs a pipeline that ends in $merge.
+func (p *Provider) merge(ctx context.Context, pipeline bson.A) (written, error) {
+	reply, err := p.aggregate(ctx, pipeline, majority)
+	return written{at: reply.Lookup("operationTime")}, err
+}
+
+func (p *Provider) aggregate(ctx context.Context, pipeline bson.A, concern bson.E) (bson.Raw, error) {
+	return p.run(ctx, bson.D{{Key: "aggregate", Value: p.collection}, {Key: "pipeline", Value: pipeline}, {Key: "cursor", Value: bson.D{}}, concern})
 }
 
 // A reading is some documents and the server's clock.
@@ -90,12 +112,7 @@ func (p *Provider) read(ctx context.Context, after written, stages ...any) (read
 	if !after.at.IsZero() {
 		concern = append(concern, bson.E{Key: "afterClusterTime", Value: after.at})
 	}
-	reply, err := p.run(ctx, bson.D{
-		{Key: "aggregate", Value: p.collection},
-		{Key: "pipeline", Value: append(stages, op("$facet", op("found", bson.A{})), op("$set", op(clockField, now)))},
-		{Key: "cursor", Value: bson.D{}},
-		{Key: "readConcern", Value: concern},
-	})
+	reply, err := p.aggregate(ctx, append(stages, gather, op("$set", op(clockField, now))), bson.E{Key: "readConcern", Value: concern})
 	if err != nil {
 		return reading{}, err
 	}
@@ -104,7 +121,7 @@ func (p *Provider) read(ctx context.Context, after written, stages ...any) (read
 	if r.now, err = clockOf(result); err != nil {
 		return r, err
 	}
-	found, _ := result.Lookup("found").ArrayOK()
+	found, _ := result.Lookup(foundField).ArrayOK()
 	values, err := found.Values()
 	if err != nil {
 		return r, fmt.Errorf("the server's reply has no documents: %w", err)
@@ -117,14 +134,14 @@ func (p *Provider) read(ctx context.Context, after written, stages ...any) (read
 	return r, nil
 }
 
-// readNames returns the documents of those names that have one.
-func (p *Provider) readNames(ctx context.Context, after written, names []string) (map[string]*document, time.Time, error) {
-	r, err := p.read(ctx, after, op("$match", op("_id", oneOf(names))))
-	byName := make(map[string]*document, len(r.documents))
+// readInto adds to found the documents of those names that have one, and
+// returns the server's clock.
+func (p *Provider) readInto(ctx context.Context, found map[string]*document, after written, names []string) (time.Time, error) {
+	r, err := p.read(ctx, after, named(names...))
 	for i := range r.documents {
-		byName[r.documents[i].name] = &r.documents[i]
+		found[r.documents[i].name] = &r.documents[i]
 	}
-	return byName, r.now, err
+	return r.now, err
 }
 
 func clockOf(result bson.Raw) (time.Time, error) {

@@ -27,8 +27,9 @@ const (
 	// released the lock.
 	stampField = "stamp"
 
-	// clockField is added to replies, and never stored.
+	// These two occur only in replies.
 	clockField = "serverTime"
+	foundField = "found"
 )
 
 // maxToken is far above any clock's microseconds, and far from overflow.
@@ -111,10 +112,14 @@ func (d *document) answer(c shedlock.Claim, now time.Time) (shedlock.Answer, err
 	}
 	r := d.record(now)
 	if r.Held && r.Owner == c.Owner {
-		return shedlock.Answer{Verdict: shedlock.Granted, Token: r.Token, LastTick: d.previousTick}, nil
+		return d.granted(), nil
 	}
 	if a := c.Judge(r); a.Verdict != shedlock.Granted {
 		return a, nil
 	}
 	return shedlock.Answer{}, errUndecided
+}
+
+func (d *document) granted() shedlock.Answer {
+	return shedlock.Answer{Verdict: shedlock.Granted, Token: d.token, LastTick: d.previousTick}
 }

@@ -14,7 +14,6 @@ import (
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo"
-	"go.mongodb.org/mongo-driver/v2/mongo/options"
 
 	"github.com/shedlock-go/shedlock"
 )
@@ -38,9 +37,7 @@ func WithCollection(name string) Option { return func(p *Provider) { p.collectio
 // New returns a provider that keeps its locks in db. It makes no call; the
 // first lock creates the collection. The client remains the caller's to close.
 func New(db *mongo.Database, opts ...Option) *Provider {
-	// The caller's codecs must not change what is stored.
-	plain := options.Database().SetRegistry(bson.NewRegistry()).SetBSONOptions(&options.BSONOptions{})
-	p := &Provider{db: db.Client().Database(db.Name(), plain), collection: defaultCollection}
+	p := &Provider{db: db, collection: defaultCollection}
 	for _, o := range opts {
 		o(p)
 	}
@@ -57,42 +54,46 @@ func (*Provider) Traits() shedlock.Traits { return shedlock.Traits{} }
 // Such a write still waits until a majority has what it found, which makes a
 // repeated claim as safe as the first.
 func (p *Provider) Acquire(ctx context.Context, c shedlock.Claim) (shedlock.Answer, error) {
-	reply, err := p.run(ctx, bson.D{
-		{Key: "findAndModify", Value: p.collection},
-		{Key: "query", Value: op("_id", c.Name)},
-		{Key: "update", Value: takeIfFree(c)},
-		{Key: "upsert", Value: true},
-		{Key: "new", Value: true},
-		{Key: "fields", Value: withClock},
-		majority,
-	})
+	if c.Tick.IsZero() {
+		return p.acquireWithoutTick(ctx, c)
+	}
+	result, err := p.modify(ctx, c.Name, takeIfFree(c), upsert, bson.E{Key: "fields", Value: withClock})
 	if err != nil {
 		return shedlock.Answer{}, err
 	}
-	raw, _ := reply.Lookup("value").DocumentOK()
-	now, err := clockOf(raw)
+	now, err := clockOf(result)
 	if err != nil {
 		return shedlock.Answer{}, err
 	}
+	raw, _ := result.Lookup(foundField).DocumentOK()
 	d := parseDocument(raw)
 	return d.answer(c, now)
 }
 
+// acquireWithoutTick spares the server the cost of adding its clock to the
+// reply, since the owner tells the verdict. A refusal then has no time left.
+func (p *Provider) acquireWithoutTick(ctx context.Context, c shedlock.Claim) (shedlock.Answer, error) {
+	raw, err := p.modify(ctx, c.Name, takeIfFree(c), upsert)
+	if err != nil {
+		return shedlock.Answer{}, err
+	}
+	switch d := parseDocument(raw); {
+	case d.err != nil:
+		return shedlock.Answer{}, d.err
+	case d.owner == c.Owner:
+		return d.granted(), nil
+	}
+	return shedlock.Answer{Verdict: shedlock.Held}, nil
+}
+
 // Extend implements [shedlock.Provider].
 func (p *Provider) Extend(ctx context.Context, e shedlock.Extension) error {
-	return only(p.ExtendBatch(ctx, []shedlock.Extension{e}))
+	return p.applyOne(ctx, extending([]shedlock.Extension{e}))
 }
 
 // Release implements [shedlock.Provider].
 func (p *Provider) Release(ctx context.Context, r shedlock.Release) error {
-	return only(p.ReleaseBatch(ctx, []shedlock.Release{r}))
-}
-
-func only(results []error, err error) error {
-	if err != nil {
-		return err
-	}
-	return results[0]
+	return p.applyOne(ctx, releasing([]shedlock.Release{r}))
 }
 
 // errUndecided is for a call whose record changed between its write and the

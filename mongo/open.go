@@ -49,7 +49,7 @@ func open(ctx context.Context, u *url.URL) (providers.Store, error) {
 	}
 	s := store{New(client.Database(t.database), WithCollection(t.collection))}
 	// Unlike a ping, a read needs a user with rights and a valid namespace.
-	if _, err := s.read(ctx, written{}, op("$match", op("_id", ""))); err != nil {
+	if _, err := s.read(ctx, written{}, named("")); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
 	return s, nil
@@ -78,7 +78,7 @@ func parseURL(u *url.URL) (target, error) {
 		return target{}, err
 	}
 	if t.database == "" || strings.ContainsAny(t.database, `/\. "$`+"\x00") {
-		return target{}, fmt.Errorf("the URL's path must be the name of a database; write %s://HOST/DATABASE, and name a collection with ?collection=", u.Scheme)
+		return target{}, storeurl.Invalid("the URL's path must be the name of a database; write %s://HOST/DATABASE, and name a collection with ?collection=", u.Scheme)
 	}
 	if err := checkParams(rest, t.options.TLSConfig != nil); err != nil {
 		return target{}, err
@@ -97,16 +97,16 @@ func checkParams(params url.Values, ownTLS bool) error {
 	for _, key := range slices.Sorted(maps.Keys(params)) {
 		parsed, err := connstring.Parse("mongodb://host/?" + url.Values{key: params[key]}.Encode())
 		if err != nil {
-			return fmt.Errorf("parameter %q has a value that MongoDB's driver does not accept", key)
+			return storeurl.Invalid("parameter %q has a value that MongoDB's driver does not accept", key)
 		}
 		if len(parsed.UnknownOptions) > 0 {
-			return fmt.Errorf("unknown parameter %q; the known ones are collection, tls_ca, tls_cert, tls_key, tls_server_name "+
+			return storeurl.Invalid("unknown parameter %q; the known ones are collection, tls_ca, tls_cert, tls_key, tls_server_name "+
 				"and those of MongoDB's Go driver, such as replicaSet, authSource and tls", key)
 		}
 		lower := strings.ToLower(key)
 		aboutTLS := strings.HasPrefix(lower, "tls") || strings.HasPrefix(lower, "ssl")
 		if ownTLS && aboutTLS && (len(lower) > len("tls") || !parsed.SSL) {
-			return fmt.Errorf("parameter %q conflicts with tls_ca, tls_cert, tls_key and tls_server_name; use either the driver's TLS parameters or those", key)
+			return storeurl.Invalid("parameter %q conflicts with tls_ca, tls_cert, tls_key and tls_server_name; use either the driver's TLS parameters or those", key)
 		}
 	}
 	return nil
@@ -119,7 +119,12 @@ func (t target) connect(ctx context.Context) (*mongo.Client, error) {
 	go func() { resolved <- options.Client().ApplyURI(t.uri) }()
 	select {
 	case fromURI := <-resolved:
-		return mongo.Connect(fromURI, t.options)
+		client, err := mongo.Connect(fromURI, t.options)
+		// For mongodb+srv the driver does not tell a bad URL from an outage of DNS.
+		if err != nil && !strings.HasPrefix(t.uri, connstring.SchemeMongoDBSRV) {
+			return nil, storeurl.Invalid("%w", err)
+		}
+		return client, err
 	case <-ctx.Done():
 		return nil, fmt.Errorf("look up the hosts: %w", ctx.Err())
 	}

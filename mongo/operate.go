@@ -14,7 +14,7 @@ const pageSize = 1000
 
 // Inspect implements [shedlock.Provider].
 func (p *Provider) Inspect(ctx context.Context, name string) (shedlock.Record, error) {
-	r, err := p.read(ctx, written{}, op("$match", op("_id", name)))
+	r, err := p.read(ctx, written{}, named(name))
 	if err != nil || len(r.documents) == 0 {
 		return shedlock.Record{Name: name, Now: r.now}, err
 	}
@@ -61,7 +61,7 @@ func (p *Provider) Unlock(ctx context.Context, seen shedlock.Record, forgetTick 
 	if err != nil || w.matched > 0 {
 		return err
 	}
-	r, err := p.read(ctx, w, op("$match", op("_id", seen.Name)))
+	r, err := p.read(ctx, w, named(seen.Name))
 	if err == nil && len(r.documents) > 0 {
 		return shedlock.ErrHeld
 	}

@@ -33,33 +33,28 @@ var (
 		op("$multiply", bson.A{op("$toLong", now), 1000}),
 	}))
 
-	// fillNew makes a free lock of the bare _id that an upsert starts from. Java
-	// could never take a document without an expiry.
-	fillNew = encode(op("$set", op(untilField, op("$cond", bson.A{
-		op("$eq", bson.A{"$$ROOT", op("_id", "$_id")}), never, "$" + untilField,
-	}))))
+	// isNew recognizes the bare _id that an upsert starts from.
+	isNew = encode(op("$eq", bson.A{"$$ROOT", op("_id", "$_id")}))
 
-	withClock = encode(bson.D{
-		{Key: untilField, Value: 1}, {Key: ownerField, Value: 1},
-		{Key: tokenField, Value: 1}, {Key: tokenOwnerField, Value: 1},
-		{Key: tickField, Value: 1}, {Key: previousTickField, Value: 1},
-		{Key: clockField, Value: now},
-	})
+	// fillNew makes a free lock of a new document. Java could never take one
+	// that has no expiry.
+	fillNew = encode(op("$set", op(untilField, op("$cond", bson.A{isNew, never, "$" + untilField}))))
+
+	// gather turns any number of documents, even none, into one.
+	gather = encode(op("$facet", op(foundField, bson.A{})))
+
+	// withClock wraps the document of a reply.
+	withClock = encode(bson.D{{Key: "_id", Value: 0}, {Key: foundField, Value: "$$ROOT"}, {Key: clockField, Value: now}})
 )
-
-func encode(d bson.D) bson.Raw {
-	raw, err := bson.Marshal(d)
-	if err != nil {
-		panic(err) // Only constants are encoded.
-	}
-	return raw
-}
 
 // op returns a document of one field.
 func op(key string, value any) bson.D { return bson.D{{Key: key, Value: value}} }
 
 // literal keeps text that starts with "$" from being read as a field's name.
 func literal(value any) bson.D { return op("$literal", value) }
+
+// orNull is a field's value for [setIf], which would pass over a missing one.
+func orNull(field string) bson.D { return op("$ifNull", bson.A{"$" + field, nil}) }
 
 func fromNow(milliseconds any) bson.D { return op("$add", bson.A{now, milliseconds}) }
 
@@ -69,6 +64,19 @@ func oneOf(values []string) any {
 		return values[0]
 	}
 	return op("$in", values)
+}
+
+// named is the stage that selects documents by name.
+func named(names ...string) bson.D { return op("$match", op("_id", oneOf(names))) }
+
+// setIf is the stage that sets fields if condition holds, and else changes nothing.
+func setIf(condition any, fields bson.D) bson.D {
+	return op("$replaceWith", op("$cond", bson.A{condition, op("$mergeObjects", bson.A{"$$ROOT", fields}), "$$ROOT"}))
+}
+
+// updateAll is the statement that passes all that filter matches through pipeline.
+func updateAll(filter bson.D, pipeline bson.A) bson.D {
+	return bson.D{{Key: "q", Value: filter}, {Key: "u", Value: pipeline}, {Key: "multi", Value: true}}
 }
 
 // column returns one value of each call.
@@ -82,7 +90,7 @@ func column[C, V any](calls []C, value func(C) V) []V {
 
 // perName is the expression that gives values[i] for the document names[i]. The
 // server turns the constant list of names into a hash table.
-func perName[V comparable](names []string, values []V) bson.D {
+func perName[V string | int64 | bson.DateTime](names []string, values []V) bson.D {
 	if !slices.ContainsFunc(values, func(v V) bool { return v != values[0] }) {
 		return literal(values[0])
 	}
@@ -122,7 +130,7 @@ func taken(names []string, cs []shedlock.Claim, tick bson.D) bson.D {
 		{Key: ownerField, Value: owner},
 		{Key: tokenField, Value: nextToken},
 		{Key: tokenOwnerField, Value: owner},
-		{Key: previousTickField, Value: "$" + tickField},
+		{Key: previousTickField, Value: orNull(tickField)},
 	}
 	if tick != nil {
 		fields = append(fields, bson.E{Key: tickField, Value: tick})
@@ -134,8 +142,10 @@ func taken(names []string, cs []shedlock.Claim, tick bson.D) bson.D {
 func takeIfFree(c shedlock.Claim) bson.A {
 	names, cs := []string{c.Name}, []shedlock.Claim{c}
 	tick := ticksOf(names, cs)
-	won := op("$mergeObjects", bson.A{"$$ROOT", taken(names, cs, tick)})
-	return bson.A{fillNew, op("$replaceWith", op("$cond", bson.A{mayTake(tick), won, "$$ROOT"}))}
+	if tick == nil {
+		return bson.A{setIf(op("$or", bson.A{isFree, isNew}), taken(names, cs, nil))}
+	}
+	return bson.A{fillNew, setIf(mayTake(tick), taken(names, cs, tick))}
 }
 
 // takeAllFree is the statement that decides claims on existing documents. Either
@@ -145,4 +155,20 @@ func takeAllFree(cs []shedlock.Claim) bson.D {
 	tick := ticksOf(names, cs)
 	filter := bson.D{{Key: "_id", Value: oneOf(names)}, {Key: "$expr", Value: mayTake(tick)}}
 	return updateAll(filter, bson.A{op("$set", taken(names, cs, tick))})
+}
+
+// takeAllNew is the pipeline that decides claims on names that have no document.
+// Either all have a tick or none has. An insert would fail where another node
+// is first, and upserts take several times as long.
+func takeAllNew(cs []shedlock.Claim, collection string) bson.A {
+	names := column(cs, nameOfClaim)
+	tick := ticksOf(names, cs)
+	return bson.A{
+		named(names...), gather,
+		op("$project", op("_id", op("$setDifference", bson.A{literal(names), "$" + foundField + "._id"}))),
+		op("$unwind", "$_id"), fillNew,
+		op("$match", op("$expr", mayTake(tick))),
+		op("$set", taken(names, cs, tick)),
+		op("$merge", bson.D{{Key: "into", Value: collection}, {Key: "whenMatched", Value: "keepExisting"}}),
+	}
 }
