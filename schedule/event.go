@@ -45,6 +45,8 @@ type Event struct {
 	Kind EventKind
 	// Job is the job's name.
 	Job string
+	// Local is that of the [Job]. The executor's observers do not hear of such a job.
+	Local bool
 	// Tick is the scheduled time; for a fixed delay, the time of the try.
 	Tick time.Time
 	// Elapsed, for EventSuccess and EventFailure, is how long the task took.
@@ -69,7 +71,7 @@ func (s *Scheduler) Observe(f func(Event)) {
 
 // emit logs e and passes it to the observers. The caller must not hold s.mu.
 func (s *Scheduler) emit(j *job, e Event) {
-	e.Job = j.Name
+	e.Job, e.Local = j.Name, j.Local
 	level := slog.LevelDebug
 	switch {
 	case e.Kind == EventFailure:
