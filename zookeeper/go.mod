@@ -3,8 +3,8 @@ module github.com/shedlock-go/shedlock/zookeeper
 go 1.26.0
 
 require (
-	github.com/shedlock-go/shedlock v0.0.0-00010101000000-000000000000
 	github.com/go-zookeeper/zk v1.0.4
+	github.com/shedlock-go/shedlock v0.0.0-00010101000000-000000000000
 )
 
 replace github.com/shedlock-go/shedlock => ..

@@ -6,7 +6,8 @@ import (
 	"os"
 )
 
-// DynamoDB is the emulator dynalite, with no table yet; it needs Node.js.
+// DynamoDB is the emulator dynalite, whose table is made by the first node that
+// opens its URL; it needs Node.js.
 //
 // Starting it replaces the AWS credentials in this process's environment with
 // dummies and turns off the instance metadata service, so that clients here and
@@ -14,7 +15,7 @@ import (
 var DynamoDB = &Store{
 	Name: "dynamodb",
 	url: func(addr string) string {
-		return "dynamodb://shedlock?region=us-east-1&endpoint=http://" + addr
+		return "dynamodb://shedlock?region=us-east-1&create=true&endpoint=http://" + addr
 	},
 	local: startDynalite,
 }

@@ -2,9 +2,11 @@ package servers
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os/exec"
 	"strings"
+	"time"
 )
 
 // ZooKeeper is a standalone server from Debian's package; it needs Java.
@@ -14,6 +16,10 @@ var ZooKeeper = &Store{
 	url:   func(addr string) string { return "zookeeper://" + addr + "/shedlock" },
 	local: startZooKeeper,
 }
+
+// ZooKeeperEnsemble is three members of [ZooKeeper]. Its URL lists them all, and
+// its Addr is empty.
+var ZooKeeperEnsemble = &Store{Name: "zookeeper-ensemble", local: startZooKeeperEnsemble}
 
 var zooKeeperReady = answers("srvr", "Mode: ")
 
@@ -45,4 +51,38 @@ func startZooKeeper(ctx context.Context, s *Server, args []string) error {
 		"-Xmx512m", "-XX:+UseSerialGC", "-XX:-UsePerfData", "-XX:TieredStopAtLevel=1", "-Dzookeeper.jmx.log4j.disable=true",
 		"-cp", strings.Join(classPath, ":"), "org.apache.zookeeper.server.quorum.QuorumPeerMain", "zoo.cfg",
 	}})
+}
+
+func startZooKeeperEnsemble(ctx context.Context, s *Server, args []string) error {
+	config := append([]string{"initLimit=30", "syncLimit=5"}, args...)
+	var addrs []string
+	for i := range 3 {
+		m, err := newServer(ZooKeeper)
+		if err != nil {
+			return err
+		}
+		s.Members, addrs = append(s.Members, m), append(addrs, m.Addr)
+		quorum, err1 := FreeAddr()
+		election, err2 := FreeAddr()
+		if err := errors.Join(err1, err2, m.write("myid", fmt.Sprint(i+1))); err != nil {
+			return err
+		}
+		config = append(config, fmt.Sprintf("server.%d=%s%s", i+1, quorum, election[strings.LastIndex(election, ":"):]))
+	}
+	s.Addr, s.URL = "", ZooKeeper.url(strings.Join(addrs, ","))
+	return each(s.Members, func(_ int, m *Server) error { return startZooKeeper(ctx, m, config) })
+}
+
+// ZooKeeperLeader waits until a member of a [ZooKeeperEnsemble] leads it, and
+// returns that member.
+func ZooKeeperLeader(ctx context.Context, ensemble *Server) (*Server, error) {
+	leads := answers("srvr", "Mode: leader")
+	for ; ctx.Err() == nil; time.Sleep(50 * time.Millisecond) {
+		for _, m := range ensemble.Members {
+			if leads(m.Addr) == nil {
+				return m, nil
+			}
+		}
+	}
+	return nil, fmt.Errorf("the ensemble has no leader: %w", ctx.Err())
 }

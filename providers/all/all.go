@@ -7,10 +7,12 @@
 package all
 
 import (
+	_ "github.com/shedlock-go/shedlock/dynamodb"
 	_ "github.com/shedlock-go/shedlock/etcd"
 	_ "github.com/shedlock-go/shedlock/jdbc/mysql"
 	_ "github.com/shedlock-go/shedlock/jdbc/postgres"
 	_ "github.com/shedlock-go/shedlock/jdbc/sqlite"
 	_ "github.com/shedlock-go/shedlock/mongo"
 	_ "github.com/shedlock-go/shedlock/redis"
+	_ "github.com/shedlock-go/shedlock/zookeeper"
 )

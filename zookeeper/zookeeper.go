@@ -1,0 +1,131 @@
+// Package zookeeper keeps locks in ZooKeeper, in the nodes that Java's ShedLock
+// uses. Importing it registers the URL scheme:
+//
+//	zookeeper://user:password@host1:2181,host2:2181/shedlock
+//
+// A lock is a persistent node, so it outlives connections and sessions, and it
+// ends by the clock of ZooKeeper's leader.
+package zookeeper
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync/atomic"
+
+	"github.com/go-zookeeper/zk"
+
+	"github.com/shedlock-go/shedlock"
+)
+
+// Provider is a [shedlock.Provider] over ZooKeeper. It is also a
+// [shedlock.Batcher], [shedlock.Lister], [shedlock.Unlocker] and [shedlock.Checker].
+type Provider struct {
+	conn *zk.Conn
+	base string
+	acl  []zk.ACL
+	// disconnect is nil if the connection is the caller's.
+	disconnect func()
+
+	clock   clock
+	written written
+	// topology is what the session was found to be connected to.
+	topology atomic.Pointer[topology]
+}
+
+// An Option changes a default of [New].
+type Option func(*Provider)
+
+// WithPath sets the node under which locks are kept. The default, as in Java,
+// is "/shedlock".
+func WithPath(path string) Option { return func(p *Provider) { p.base = path } }
+
+// WithACL sets the access list of the nodes that the provider creates. The
+// default, as in Java, lets anyone do anything.
+func WithACL(acl []zk.ACL) Option { return func(p *Provider) { p.acl = acl } }
+
+// New returns a provider that uses conn, which stays the caller's to close. It
+// makes no call; missing nodes are created when they are needed.
+func New(conn *zk.Conn, options ...Option) (*Provider, error) {
+	if conn == nil {
+		return nil, errors.New("zookeeper: the connection is nil")
+	}
+	p, err := configure(options)
+	if err != nil {
+		return nil, fmt.Errorf("zookeeper: %w", err)
+	}
+	p.conn = conn
+	return p, nil
+}
+
+func configure(options []Option) (*Provider, error) {
+	p := &Provider{base: "/shedlock", acl: anyone}
+	for _, option := range options {
+		option(p)
+	}
+	if rest, rooted := strings.CutPrefix(p.base, "/"); !rooted || !plain(rest) || len(rest) > shedlock.MaxNameBytes {
+		return nil, fmt.Errorf("%.64q cannot be the path of the locks; write one such as /shedlock", p.base)
+	}
+	if len(p.acl) == 0 {
+		return nil, errors.New("the access list is empty")
+	}
+	return p, nil
+}
+
+// Traits implements [shedlock.Provider].
+func (*Provider) Traits() shedlock.Traits { return shedlock.Traits{} }
+
+// Close ends the connection if it was opened from a URL. Locks stay as they are.
+func (p *Provider) Close() error {
+	if p.disconnect != nil {
+		p.disconnect()
+	}
+	return nil
+}
+
+// detached runs f on a goroutine of its own and returns when f or ctx ends,
+// because the client's calls take no context. The client ends them when it
+// finds its connection dead.
+func detached[T any](ctx context.Context, f func() (T, error)) (T, error) {
+	var zero T
+	if err := ctx.Err(); err != nil {
+		return zero, err
+	}
+	var value T
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		value, err = f()
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return value, err
+	case <-ctx.Done():
+		return zero, ctx.Err()
+	}
+}
+
+func isAny(err error, targets ...error) bool {
+	for _, target := range targets {
+		if errors.Is(err, target) {
+			return true
+		}
+	}
+	return false
+}
+
+// explain names the node that the client's error is about, and marks the
+// errors that a new connection or session mends.
+func explain(path string, err error) error {
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, zk.ErrNoAuth):
+		return fmt.Errorf("node %s: %w; check the user, the password and the node's access list", path, err)
+	case isAny(err, zk.ErrConnectionClosed, zk.ErrNoServer, zk.ErrSessionExpired, zk.ErrSessionMoved):
+		return shedlock.Transient(err)
+	}
+	return fmt.Errorf("node %s: %w", path, err)
+}
