@@ -1,0 +1,8 @@
+package main
+
+func Example() {
+	main()
+	// Output:
+	// new figures saved: true
+	// old figures saved: false
+}

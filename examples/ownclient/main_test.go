@@ -1,0 +1,9 @@
+package main
+
+func Example() {
+	main()
+	// Output:
+	// writing the report
+	// ran: true
+	// ran: false
+}

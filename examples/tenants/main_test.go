@@ -1,0 +1,9 @@
+package main
+
+func Example() {
+	main()
+	// Output:
+	// north is billed
+	// south is billed
+	// north is skipped
+}
