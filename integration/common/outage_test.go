@@ -3,6 +3,7 @@ package common_test
 import (
 	"context"
 	"errors"
+	"net/url"
 	"strings"
 	"testing"
 	"time"
@@ -140,11 +141,15 @@ func TestOpenFailsClearlyWithoutAServer(t *testing.T) {
 			if server.Addr == "" {
 				t.Skip("the URL has no one address to replace")
 			}
-			addr := address(t, server)
+			target := strings.ReplaceAll(server.URL, server.Addr, address(t, server))
+			u, err := url.Parse(target)
+			if err != nil {
+				t.Fatal("the URL does not parse")
+			}
 			ctx, cancel := context.WithTimeout(t.Context(), limit)
 			defer cancel()
 			start := time.Now()
-			store, err := providers.Open(ctx, strings.ReplaceAll(server.URL, server.Addr, addr))
+			store, err := providers.Open(ctx, target)
 			if err == nil {
 				store.Close()
 				t.Fatal("Open succeeded")
@@ -153,8 +158,8 @@ func TestOpenFailsClearlyWithoutAServer(t *testing.T) {
 			if took := time.Since(start); took > limit+5*time.Second {
 				t.Errorf("the error took %v with a limit of %v", took, limit)
 			}
-			if !strings.Contains(err.Error(), addr) || strings.Contains(err.Error(), servers.Password) {
-				t.Errorf("the error must name %s and not the password", addr)
+			if store := u.Scheme + "://" + u.Host; !strings.Contains(err.Error(), store) || strings.Contains(err.Error(), servers.Password) {
+				t.Errorf("the error must name %s and not the password", store)
 			}
 		})
 	})
