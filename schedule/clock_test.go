@@ -78,12 +78,25 @@ func TestClockJumps(t *testing.T) {
 			n.offBy(hour)
 			c.until(190 * second)
 			n.offBy(0)
-			c.until(5 * minute)
-			c.wantTicks("j", minute, 4*minute, 5*minute)
+			// The retry of a tick an hour ahead must not live to be granted.
+			c.until(70 * minute)
+			c.wantStarts("j", append([]time.Duration{minute}, series(4*minute, minute, 67)...)...)
 			c.wantMissed(minute, 2*minute, 3*minute)
 			if errs := c.eventsOf(schedule.EventStoreError); len(errs) == 0 || !strings.Contains(errs[0].Err.Error(), "ahead of the store's clock") {
 				c.Errorf("store errors = %v", errs)
 			}
+		})
+	})
+	t.Run("an hour forward, with catch-up", func(t *testing.T) {
+		simulate(t, func(c *cluster) {
+			n := c.start(schedule.Job{Name: "j", Cron: "* * * * *", CatchUp: 100})
+			c.until(70 * second)
+			n.offBy(hour)
+			c.until(190 * second)
+			c.wantTicks("j", minute)
+			n.offBy(0)
+			c.until(5 * minute)
+			c.wantTicks("j", series(minute, minute, 5)...)
 		})
 	})
 	for _, local := range []bool{false, true} {

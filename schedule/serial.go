@@ -98,6 +98,9 @@ func (s *Scheduler) planStep(j *job, began time.Time, pause time.Duration) {
 	// Even a run that is in progress elsewhere ends no sooner than now.
 	next := now.Add(j.FixedDelay)
 	if j.trigger != nil {
+		if began.After(now) { // The clock went back.
+			began = now
+		}
 		if pause == onSchedule && !j.lastTick.IsZero() && j.lastTick.Before(began) {
 			began = j.lastTick
 		}
@@ -125,6 +128,10 @@ func (s *Scheduler) overdue(j *job, now time.Time) (time.Time, error) {
 		record, err := s.exec.Inspect(s.live, j.Name)
 		if err != nil {
 			return j.trigger.Latest(now), err
+		}
+		if !record.Now.IsZero() && now.Sub(record.Now) > shedlock.MaxTickLead {
+			// The ticks that look overdue may lie ahead. This one gets the error that says so.
+			return j.trigger.Next(now), nil
 		}
 		// A tick in the future may have been cleared since.
 		if last.After(now) || record.LastTick.After(last) {

@@ -55,6 +55,10 @@ func (s *Scheduler) serve(j *job, tick, until time.Time) {
 				return ErrBusy
 			}
 			defer s.leavePlace()
+			// If the clock went back meanwhile, the claim would end the ticks before it.
+			if tick.Sub(s.clock.now()) > tolerance {
+				return ErrBusy
+			}
 			return s.try(j, tick, until)
 		})
 	}
