@@ -26,7 +26,10 @@ func (p *Provider) acquire(ctx context.Context, cs []shedlock.Claim) []shedlock.
 	if !p.leases.share(uses) {
 		p.look(ctx, cs, uses, answers)
 	}
-	results := p.write(ctx, uses, func(i int, lease clientv3.LeaseID) clientv3.Op { return p.take(&cs[i], now, lease) })
+	added := java.Added(now, "")
+	results := p.write(ctx, uses, &p.streaks.acquire, func(i int, lease clientv3.LeaseID) step {
+		return p.take(&cs[i], added+cs[i].Owner, lease)
+	})
 	for i := range cs {
 		a, u := &answers[i], &uses[i]
 		switch {
@@ -34,7 +37,7 @@ func (p *Provider) acquire(ctx context.Context, cs []shedlock.Claim) []shedlock.
 		case results[i].err != nil:
 			a.Err = results[i].err
 		default:
-			a.Answer, a.Err = p.taken(ctx, &cs[i], now, u, results[i].GetResponseTxn())
+			a.Answer, a.Err = p.taken(ctx, &cs[i], added, u, results[i].GetResponseTxn())
 		}
 	}
 	p.leases.settle(uses)
@@ -77,20 +80,20 @@ func (p *Provider) appendReads(ops []clientv3.Op, c *shedlock.Claim) []clientv3.
 
 // take returns the transaction that writes a claim's keys if it wins, and
 // otherwise reads them.
-func (p *Provider) take(c *shedlock.Claim, now time.Time, lease clientv3.LeaseID) clientv3.Op {
+func (p *Provider) take(c *shedlock.Claim, value string, lease clientv3.LeaseID) step {
 	lock := p.locks + c.Name
 	reads := p.appendReads(nil, c)
-	win := clientv3.OpPut(lock, java.Added(now, c.Owner), clientv3.WithLease(lease))
+	win := clientv3.OpPut(lock, value, clientv3.WithLease(lease))
 	if !c.Tick.IsZero() {
 		tick := p.ticks + c.Name
 		win = when(valueIs(tick, pb.Compare_GREATER, tickBound(c.Tick)), reads,
-			win, clientv3.OpPut(tick, tickValue(c.Tick, c.Owner), clientv3.WithPrevKV()))
+			win, clientv3.OpPut(tick, tickValue(c.Tick, c.Owner), clientv3.WithPrevKV())).op()
 	}
 	return when(writtenAt(lock, 0), do(win), reads...)
 }
 
-// taken reads the reply to take.
-func (p *Provider) taken(ctx context.Context, c *shedlock.Claim, now time.Time, u *use, reply *pb.TxnResponse) (shedlock.Answer, error) {
+// taken reads the reply to take, whose value was added and then the owner.
+func (p *Provider) taken(ctx context.Context, c *shedlock.Claim, added string, u *use, reply *pb.TxnResponse) (shedlock.Answer, error) {
 	rs := reply.GetResponses()
 	if inner := rs[0].GetResponseTxn(); inner != nil {
 		rs = inner.GetResponses()
@@ -101,8 +104,12 @@ func (p *Provider) taken(ctx context.Context, c *shedlock.Claim, now time.Time, 
 	}
 	put := rs[0].GetResponsePut()
 	if put == nil {
-		u.outcome = unused
-		return p.judge(ctx, c, entry{found(rs[0]), found(tick)})
+		// The key of a repeat may be on this very lease, if a proxy sent it twice.
+		a, err := p.judge(ctx, c, entry{found(rs[0]), found(tick)})
+		if err == nil && a.Verdict != shedlock.Granted {
+			u.outcome = unused
+		}
+		return a, err
 	}
 	last, _, err := parseTick(tick.GetResponsePut().GetPrevKv())
 	if err != nil {
@@ -112,7 +119,7 @@ func (p *Provider) taken(ctx context.Context, c *shedlock.Claim, now time.Time, 
 	}
 	return shedlock.Answer{
 		Verdict: shedlock.Granted, Token: put.GetHeader().GetRevision(),
-		State: lockValue(java.Added(now, c.Owner)), LastTick: last,
+		State: lockValue(added + c.Owner), LastTick: last,
 	}, nil
 }
 

@@ -12,6 +12,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
@@ -37,6 +38,7 @@ type Provider struct {
 	// locks and ticks are the prefixes of a name's two keys.
 	locks, ticks string
 	ownsClient   bool
+	streaks      struct{ acquire, extend, release atomic.Bool }
 }
 
 var (

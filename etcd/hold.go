@@ -7,45 +7,11 @@ import (
 	"time"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
-	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/shedlock-go/shedlock"
 	"github.com/shedlock-go/shedlock/internal/java"
 )
-
-// write gets a lease for each use that needs one, and sends the operation that
-// build makes for each that is not idle. It sets the outcome of those that
-// failed; the caller sets the others and settles them all.
-func (p *Provider) write(ctx context.Context, uses []use, build func(i int, lease clientv3.LeaseID) clientv3.Op) []result {
-	results := make([]result, len(uses))
-	p.leases.provide(uses)
-	ops := make([]clientv3.Op, 0, len(uses))
-	for i := range uses {
-		u := &uses[i]
-		if u.idle {
-			continue
-		}
-		id, err := u.await(ctx)
-		if err != nil {
-			results[i].err, u.outcome = err, unused
-			continue
-		}
-		ops = append(ops, build(i, id))
-	}
-	sent := p.send(ctx, ops)
-	for i := range uses {
-		if u := &uses[i]; !u.idle && results[i].err == nil {
-			results[i], sent = sent[0], sent[1:]
-			if err := results[i].err; errors.Is(err, rpctypes.ErrLeaseNotFound) {
-				u.outcome = missing
-			} else if err != nil && harmless(err) {
-				u.outcome = unused
-			}
-		}
-	}
-	return results
-}
 
 // conclude settles the uses of extensions or releases, and returns their errors.
 func (p *Provider) conclude(uses []use, results []result, success outcome) []error {
@@ -83,10 +49,10 @@ func (p *Provider) extend(ctx context.Context, es []shedlock.Extension) []error 
 	for i, e := range es {
 		uses[i] = use{holder: holder{e.Name, e.Owner}, end: now.Add(e.For)}
 	}
-	results := p.write(ctx, uses, func(i int, lease clientv3.LeaseID) clientv3.Op {
+	results := p.write(ctx, uses, &p.streaks.extend, func(i int, lease clientv3.LeaseID) step {
 		key := p.locks + es[i].Name
 		running := []clientv3.Cmp{stillOurs(key, &es[i].Grant), leaseBelow(key, p.leases.firstHoldID())}
-		return clientv3.OpTxn(running, do(when(leaseBelow(key, lease), do(move(key, lease)))), nil)
+		return step{conditions: running, then: do(when(leaseBelow(key, lease), do(move(key, lease))).op())}
 	})
 	return p.conclude(uses, results, extended)
 }
@@ -104,7 +70,7 @@ func (p *Provider) release(ctx context.Context, rs []shedlock.Release) []error {
 			uses[i].end, uses[i].hold = now.Add(r.Hold), true
 		}
 	}
-	results := p.write(ctx, uses, func(i int, lease clientv3.LeaseID) clientv3.Op {
+	results := p.write(ctx, uses, &p.streaks.release, func(i int, lease clientv3.LeaseID) step {
 		key := p.locks + rs[i].Name
 		if lease == clientv3.NoLease {
 			return when(stillOurs(key, &rs[i].Grant), do(clientv3.OpDelete(key)))

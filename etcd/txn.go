@@ -68,7 +68,7 @@ func (p *Provider) commit(ctx context.Context, ops []clientv3.Op) ([]*pb.Respons
 		if err != nil {
 			return nil, explain(err)
 		}
-		return []*pb.ResponseOp{{Response: &pb.ResponseOp_ResponseTxn{ResponseTxn: (*pb.TxnResponse)(reply.Txn())}}}, nil
+		return []*pb.ResponseOp{nested((*pb.TxnResponse)(reply.Txn()))}, nil
 	}
 	reply, err := p.kv.Do(ctx, clientv3.OpTxn(nil, ops, nil))
 	if err != nil {
@@ -131,15 +131,11 @@ func passes(err error) bool {
 
 const noSpaceRemedy = "compact and defragment etcd, then run etcdctl alarm disarm"
 
-// when returns a transaction with one condition.
-func when(c clientv3.Cmp, then []clientv3.Op, otherwise ...clientv3.Op) clientv3.Op {
-	return clientv3.OpTxn([]clientv3.Cmp{c}, then, otherwise)
+func nested(reply *pb.TxnResponse) *pb.ResponseOp {
+	return &pb.ResponseOp{Response: &pb.ResponseOp_ResponseTxn{ResponseTxn: reply}}
 }
 
-func do(ops ...clientv3.Op) []clientv3.Op { return ops }
-
-// compare is [clientv3.Compare] without its copies, which would double the
-// cost of building a batch.
+// compare is [clientv3.Compare] without its deep copy.
 func compare(key string, target pb.Compare_CompareTarget, result pb.Compare_CompareResult) (clientv3.Cmp, *pb.Compare) {
 	var cmp clientv3.Cmp
 	c := cmp.GetCompare()

@@ -2,7 +2,7 @@ package etcd
 
 import (
 	"context"
-	"errors"
+	"fmt"
 	"net/url"
 	"slices"
 	"time"
@@ -27,23 +27,30 @@ func parseURL(u *url.URL) (config clientv3.Config, env string, err error) {
 		AutoSyncInterval:     params.Duration("auto_sync_interval", 0),
 		DialKeepAliveTime:    params.Duration("dial_keep_alive_time", 10*time.Second),
 		DialKeepAliveTimeout: params.Duration("dial_keep_alive_timeout", 3*time.Second),
-		Username:             u.User.Username(),
+		// The executor retries, and reports.
+		MaxUnaryRetries: 1,
+		Logger:          zap.NewNop(),
 	}
-	config.Password, _ = u.User.Password()
 	reconnect := grpc.ConnectParams{Backoff: backoff.DefaultConfig, MinConnectTimeout: params.Duration("dial_timeout", 5*time.Second)}
 	// gRPC would wait up to two minutes before it tries a member again.
 	reconnect.Backoff.BaseDelay, reconnect.Backoff.MaxDelay = 50*time.Millisecond, 500*time.Millisecond
 	config.DialOptions = []grpc.DialOption{grpc.WithConnectParams(reconnect), grpc.WithChainUnaryInterceptor(failFast)}
-	// The executor retries. The client needs tries only to renew its token.
-	config.MaxUnaryRetries, config.Logger = 3, zap.NewNop()
 	if err := params.Done(); err != nil {
 		return config, "", err
 	}
+	user := u.User.Username()
+	password, _ := u.User.Password()
 	switch {
 	case u.Path != "" && u.Path != "/":
 		return config, "", storeurl.Invalid("an etcd URL takes no path; keep applications apart with ?env=NAME")
-	case (config.Username == "") != (config.Password == ""):
+	case (user == "") != (password == ""):
 		return config, "", storeurl.Invalid("give both a user and a password, as in etcd://user:password@host:2379, or neither")
+	case user != "":
+		config.DialOptions = append(config.DialOptions, grpc.WithChainUnaryInterceptor(newLogin(user, password).intercept))
+	}
+	if config.TLS != nil && config.TLS.ServerName != "" {
+		// gRPC ignores the name in the TLS settings.
+		config.DialOptions = append(config.DialOptions, grpc.WithAuthority(config.TLS.ServerName))
 	}
 	config.Endpoints, err = storeurl.Hosts(u, "2379")
 	return config, env, err
@@ -60,26 +67,6 @@ func open(ctx context.Context, u *url.URL) (providers.Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	// The client logs in under the context of its whole life, which ctx may end
-	// only until the store is open.
-	life, abort := context.WithCancel(context.Background())
-	detach := context.AfterFunc(ctx, abort)
-	config.Context = life
-	p, err := connect(ctx, config, env)
-	if detach() && err == nil {
-		return p, nil
-	}
-	abort()
-	if err == nil {
-		_ = p.Close()
-	}
-	if err == nil || errors.Is(err, context.Canceled) {
-		err = ctx.Err()
-	}
-	return nil, err
-}
-
-func connect(ctx context.Context, config clientv3.Config, env string) (*Provider, error) {
 	client, err := clientv3.New(config)
 	if err != nil {
 		return nil, err
@@ -97,11 +84,12 @@ func connect(ctx context.Context, config clientv3.Config, env string) (*Provider
 }
 
 // probe checks that a member answers and that the user may read both prefixes.
-// It needs no leader, so that a node can start during an election.
+// The reads need no leader, so that a node can start during an election.
 func (p *Provider) probe(ctx context.Context) error {
 	local := clientv3.WithSerializable()
-	if _, err := p.kv.Txn(ctx).Then(clientv3.OpGet(p.locks, local), clientv3.OpGet(p.ticks, local)).Commit(); err != nil {
-		return explain(err)
+	_, err := p.kv.Txn(ctx).Then(clientv3.OpGet(p.locks, local), clientv3.OpGet(p.ticks, local)).Commit()
+	if err != nil && passes(err) {
+		return fmt.Errorf("%w; check the address and, if the server uses TLS, the parameters tls, tls_ca, tls_cert and tls_key", err)
 	}
-	return nil
+	return explain(err)
 }

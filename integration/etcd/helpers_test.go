@@ -26,12 +26,20 @@ const (
 
 var versions = []*servers.Store{servers.Etcd34, servers.Etcd}
 
-// onEach runs test on the shared server of each store. The tests mostly sleep,
-// so they are not held to the limit of t.Parallel.
-func onEach(t *testing.T, stores []*servers.Store, test func(*testing.T, *servers.Server)) {
-	together(len(stores), func(i int) {
-		t.Run(stores[i].Name, func(t *testing.T) { test(t, servers.Shared(t, stores[i])) })
-	})
+type serverTest func(*testing.T, *servers.Server)
+
+// runAll runs each test with the shared server of each store. The tests mostly
+// sleep, so they are not held to the limit of t.Parallel.
+func runAll(t *testing.T, stores []*servers.Store, tests map[string]serverTest) {
+	var wg sync.WaitGroup
+	for _, st := range stores {
+		for name, test := range tests {
+			wg.Go(func() {
+				t.Run(st.Name+"/"+name, func(t *testing.T) { test(t, servers.Shared(t, st)) })
+			})
+		}
+	}
+	wg.Wait()
 }
 
 func together(n int, do func(i int)) {

@@ -13,14 +13,16 @@ import (
 
 func TestConformance(t *testing.T) {
 	t.Parallel()
-	onEach(t, []*servers.Store{servers.Etcd34, servers.Etcd, servers.EtcdCluster}, func(t *testing.T, s *servers.Server) {
-		client := dial(t, s.URL)
-		providertest.Run(t, func(t *testing.T) shedlock.Provider { return open(t, s.URL) }, providertest.Options{
-			Delete: func(ctx context.Context, name string) error {
-				_, lockErr := client.Delete(ctx, lockKey(name))
-				_, tickErr := client.Delete(ctx, tickKey(name))
-				return errors.Join(lockErr, tickErr)
-			},
-		})
+	runAll(t, []*servers.Store{servers.Etcd34, servers.Etcd, servers.EtcdCluster}, map[string]serverTest{"Suite": testSuite})
+}
+
+func testSuite(t *testing.T, s *servers.Server) {
+	client := dial(t, s.URL)
+	providertest.Run(t, func(t *testing.T) shedlock.Provider { return open(t, s.URL) }, providertest.Options{
+		Delete: func(ctx context.Context, name string) error {
+			_, lockErr := client.Delete(ctx, lockKey(name))
+			_, tickErr := client.Delete(ctx, tickKey(name))
+			return errors.Join(lockErr, tickErr)
+		},
 	})
 }
