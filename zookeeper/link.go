@@ -1,6 +1,7 @@
 package zookeeper
 
 import (
+	"bufio"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -70,7 +71,7 @@ func (l *link) dial(network, address string, _ time.Duration) (net.Conn, error) 
 	life, hangUp := context.WithCancel(l.ctx)
 	l.hangUp = hangUp
 	context.AfterFunc(life, func() { conn.Close() })
-	return &greeting{Conn: conn, link: l}, nil
+	return &wire{Conn: conn, link: l, reader: bufio.NewReader(conn)}, nil
 }
 
 func (l *link) note(err error) {
@@ -92,23 +93,25 @@ func (l *link) explain(err error) error {
 	return fmt.Errorf("%w: %w", err, l.lastErr)
 }
 
-// A greeting is a connection that limits the wait for the server's first bytes.
-type greeting struct {
+// A wire is a connection that limits the wait for the server's first bytes, and
+// buffers reads, as the client makes two for each reply.
+type wire struct {
 	net.Conn
 	link    *link
+	reader  *bufio.Reader
 	greeted bool
 }
 
-func (g *greeting) Read(b []byte) (int, error) {
-	if g.greeted {
-		return g.Conn.Read(b)
+func (w *wire) Read(b []byte) (int, error) {
+	if w.greeted {
+		return w.reader.Read(b)
 	}
-	if err := g.SetReadDeadline(time.Now().Add(g.link.sessionTimeout / 2)); err != nil {
+	if err := w.SetReadDeadline(time.Now().Add(w.link.sessionTimeout / 2)); err != nil {
 		return 0, err
 	}
-	n, err := g.Conn.Read(b)
-	if g.greeted = err == nil; err != nil {
-		g.link.note(err)
+	n, err := w.reader.Read(b)
+	if w.greeted = err == nil; err != nil {
+		w.link.note(err)
 	}
 	return n, err
 }

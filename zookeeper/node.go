@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/go-zookeeper/zk"
@@ -148,33 +147,4 @@ func parseData(data []byte) (until int64, err error) {
 		return 0, fmt.Errorf("its data, %.40q, is no time", data)
 	}
 	return t.Add(time.Millisecond - 1).UnixMilli(), nil
-}
-
-// maxWritten bounds the memory of [written] to about 10 MB.
-const maxWritten = 1 << 15
-
-// written has the nodes as this provider last wrote them. They are guesses that
-// save a read: a write that rests on one fails unless it is still true, and no
-// answer rests on one alone.
-type written struct {
-	mu    sync.Mutex
-	nodes map[string]*node
-}
-
-// take returns the guess for a name, or nil, and forgets it.
-func (w *written) take(name string) *node {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	n := w.nodes[name]
-	delete(w.nodes, name)
-	return n
-}
-
-func (w *written) put(name string, n *node) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if w.nodes == nil || len(w.nodes) == maxWritten {
-		w.nodes = make(map[string]*node)
-	}
-	w.nodes[name] = n
 }

@@ -23,6 +23,9 @@ const (
 	// jointRounds is how often steps try to share a transaction. One conflict
 	// fails all of it, so after that each has its own.
 	jointRounds = 2
+	// minChecks is how many guesses it takes for one transaction, which the
+	// server flushes to disk, to confirm them sooner than reads would.
+	minChecks = 8
 	// pipeline is how many requests one call has in flight.
 	pipeline = 64
 )
@@ -49,8 +52,9 @@ type step struct {
 // run carries out steps on distinct names. Its error concerns them all.
 func (p *Provider) run(ctx context.Context, steps []*step) error {
 	_, err := detached(ctx, func() (struct{}, error) {
+		start := p.clock.now()
 		for _, s := range steps {
-			s.path, s.node = p.pathOf(s.name), p.written.take(s.name)
+			s.path, s.node = p.pathOf(s.name), p.guesses.take(s.name, start)
 		}
 		open := slices.Clone(steps)
 		for round := 0; len(open) > 0; round++ {
@@ -58,7 +62,7 @@ func (p *Provider) run(ctx context.Context, steps []*step) error {
 			if err != nil {
 				return struct{}{}, err
 			}
-			p.commit(ctx, decideAll(open, now), now, round < jointRounds)
+			p.commit(ctx, p.decide(open, now), now, round < jointRounds)
 			open = slices.DeleteFunc(open, func(s *step) bool { return s.done })
 		}
 		return struct{}{}, ctx.Err()
@@ -101,8 +105,10 @@ func (p *Provider) look(ctx context.Context, steps []*step) (span, error) {
 	return later, err
 }
 
-// decideAll ends the steps that need no write, and returns those that do.
-func decideAll(steps []*step, now span) (writes []*step) {
+// decide ends the steps that it can, and returns those that need a transaction,
+// to write or to confirm a guess. The others must be read.
+func (p *Provider) decide(steps []*step, now span) []*step {
+	var writes, checks []*step
 	for _, s := range steps {
 		if s.done {
 			continue
@@ -112,15 +118,25 @@ func decideAll(steps []*step, now span) (writes []*step) {
 		case s.next != nil:
 			writes = append(writes, s)
 		case s.current:
-			s.done = true
-		default:
+			if s.done = true; !s.node.foreign && s.node.left(now) > 0 {
+				p.guesses.put(s.name, s.node)
+			}
+		case s.node.foreign:
 			s.node = nil
+		default:
+			checks = append(checks, s)
 		}
+	}
+	if len(checks) >= minChecks {
+		return append(writes, checks...)
+	}
+	for _, s := range checks {
+		s.node = nil
 	}
 	return writes
 }
 
-// commit writes the steps' marks, in as few transactions as fit or in one each.
+// commit sends the steps, in as few transactions as fit or in one each.
 func (p *Provider) commit(ctx context.Context, steps []*step, now span, joint bool) {
 	var groups [][]*step
 	start, size := 0, 0
@@ -138,26 +154,33 @@ func (p *Provider) commit(ctx context.Context, steps []*step, now span, joint bo
 	})
 }
 
-// transact writes all of the steps or none. Those that it leaves open must be
+// transact carries out all of the steps or none. Those that it leaves open must be
 // read again.
 func (p *Provider) transact(ctx context.Context, steps []*step, now span) {
 	ops := make([]any, 0, 3*len(steps))
-	// Each step's operations end with the one that sets its data, at last[i].
+	// Each step's operations end at last[i], with the one on the lock's own node.
 	last, children := make([]int, len(steps)), make([]string, len(steps))
 	for i, s := range steps {
-		s.next.version = s.node.version + 1
-		children[i] = s.next.String()
-		ops = p.appendOps(ops, s, children[i], now)
+		if s.next == nil {
+			ops = append(ops, &zk.CheckVersionRequest{Path: s.path + "/" + s.node.marks[0], Version: -1},
+				&zk.CheckVersionRequest{Path: s.path, Version: s.node.version})
+		} else {
+			s.next.version = s.node.version + 1
+			children[i] = s.next.String()
+			ops = p.appendWrite(ops, s, children[i], now)
+		}
 		last[i] = len(ops) - 1
 	}
 	sent := time.Now()
 	results, err := p.conn.Multi(ops...)
 	if err == nil && len(results) == len(ops) {
-		p.clock.observe(results[last[0]].Stat, sent)
 		for i, s := range steps {
-			n := marked(*s.next, results[last[i]].Stat, []string{children[i]})
-			p.written.put(s.name, n)
-			s.wrote(n)
+			if stat := results[last[i]].Stat; stat != nil {
+				p.clock.observe(stat, sent)
+				s.wrote(marked(*s.next, stat, []string{children[i]}))
+			}
+			p.guesses.put(s.name, s.node)
+			s.done = true
 		}
 		return
 	}
@@ -180,7 +203,7 @@ func (p *Provider) transact(ctx context.Context, steps []*step, now span) {
 	}
 }
 
-func (p *Provider) appendOps(ops []any, s *step, child string, now span) []any {
+func (p *Provider) appendWrite(ops []any, s *step, child string, now span) []any {
 	if !s.node.exists {
 		ops = append(ops, &zk.CreateRequest{Path: s.path, Acl: p.acl})
 	}
@@ -198,16 +221,16 @@ func (p *Provider) appendOps(ops []any, s *step, child string, now span) []any {
 		&zk.SetDataRequest{Path: s.path, Data: []byte(java.Time(time.UnixMilli(until))), Version: s.node.version})
 }
 
-// wrote ends a step whose write made n.
+// wrote takes in the node that the step's write made.
 func (s *step) wrote(n *node) {
-	s.done = true
-	if s.answer.Verdict != shedlock.Granted {
+	old := s.node
+	if s.node = n; s.answer.Verdict != shedlock.Granted {
 		return
 	}
 	s.answer.Token = n.token
 	// A node with no mark is guarded by its version alone. If it was made anew
 	// between the read and the write, someone may be running under it.
-	if s.node.exists && n.created != s.node.created {
+	if old.exists && n.created != old.created {
 		s.answer = shedlock.Answer{Verdict: shedlock.Held}
 	}
 }

@@ -29,7 +29,7 @@ type Provider struct {
 	disconnect func()
 
 	clock   clock
-	written written
+	guesses guesses
 	// topology is what the session was found to be connected to.
 	topology atomic.Pointer[topology]
 }
