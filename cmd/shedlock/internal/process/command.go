@@ -3,6 +3,7 @@
 package process
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -101,6 +102,10 @@ func (c *Command) Run(ctx context.Context, tick time.Time) error {
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
+	// A failed start would blame the program for a missing directory.
+	if _, err := os.Stat(cmp.Or(c.Dir, "/")); err != nil {
+		return &StartError{126, err}
+	}
 	lock, _ := shedlock.FromContext(ctx)
 	s := &supervisor{Command: c, lock: lock}
 	if c.Attached {
@@ -125,15 +130,15 @@ func (c *Command) build(lock *shedlock.Lock, tick time.Time) *exec.Cmd {
 	if errors.Is(cmd.Err, exec.ErrDot) {
 		cmd.Err = nil
 	}
-	var token, stamp string
+	name, token, stamp := c.Lock.Name, "", ""
 	if lock != nil {
-		token = strconv.FormatInt(lock.Token(), 10)
+		name, token = lock.Name(), strconv.FormatInt(lock.Token(), 10)
 	}
 	if !tick.IsZero() {
 		stamp = tick.UTC().Format(time.RFC3339Nano)
 	}
 	cmd.Dir = c.Dir
-	cmd.Env = append(append(cmd.Environ(), c.Env...), "SHEDLOCK_NAME="+c.Lock.Name, "SHEDLOCK_TOKEN="+token, "SHEDLOCK_TICK="+stamp)
+	cmd.Env = append(append(cmd.Environ(), c.Env...), "SHEDLOCK_NAME="+name, "SHEDLOCK_TOKEN="+token, "SHEDLOCK_TICK="+stamp)
 	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
 	if c.Attached {
 		cmd.Stdin = os.Stdin

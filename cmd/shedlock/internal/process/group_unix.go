@@ -76,7 +76,7 @@ func start(build func() *exec.Cmd, attr *syscall.SysProcAttr) (*os.Process, erro
 		cmd.SysProcAttr = attr
 		err = cmd.Start()
 	}
-	if errors.Is(err, fs.ErrNotExist) {
+	if errors.Is(err, fs.ErrNotExist) && cmd.Dir == "" {
 		if _, missing := os.Stat(cmd.Path); missing == nil {
 			err = fmt.Errorf("%w; the file is there, so check the interpreter on its #! line, and that the line does not end in CRLF", err)
 		}

@@ -18,6 +18,10 @@ func (i Interrupt) Error() string {
 // again carries the interrupts after the first.
 var again = make(chan os.Signal, 8)
 
+// Again returns the interrupts after the one that ended the context of
+// [Interruptible], for a process that attaches no command.
+func Again() <-chan os.Signal { return again }
+
 // Interruptible returns a context that the first TERM, INT or HUP cancels, with
 // an [Interrupt] as its cause. Later ones go to an attached command. A process
 // calls it once.

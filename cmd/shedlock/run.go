@@ -1,0 +1,122 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/shedlock-go/shedlock"
+	"github.com/shedlock-go/shedlock/cmd/shedlock/internal/process"
+	"github.com/shedlock-go/shedlock/providers/memory"
+)
+
+type runOptions struct {
+	store    *storeFlag
+	command  process.Command
+	skipCode uint8
+}
+
+func newRun(store *storeFlag) *cobra.Command {
+	o := runOptions{store: store, command: process.Command{Grace: process.DefaultGrace, Attached: true}}
+	lock := &o.command.Lock
+	var oncePer, zone string
+	cmd := &cobra.Command{
+		Use:   "run --name NAME [flags] -- COMMAND [ARG...]",
+		Short: "Run a command if its lock is free",
+		Long: `Run takes the lock, runs the command and releases the lock. If the lock is held,
+or the tick of --once-per is done, it skips the command and says nothing.
+
+With neither --at-most-for nor --keep-alive, the lock is a one-minute lease that
+is renewed for up to 24 hours. Before the lock ends, the command and all that it
+started get TERM and then KILL.
+
+The command gets SHEDLOCK_NAME, SHEDLOCK_TOKEN and SHEDLOCK_TICK.
+
+The exit code is the command's: 128+n for signal n, 127 if it was not found and
+126 if it could not start. Otherwise it is 0 for a skip, 64 for wrong usage, 69
+if the store failed and 75 if the lock was lost.`,
+		Example: `  # From the same crontab on many hosts, once an hour:
+  shedlock run --name report --once-per 1h -- ./report.sh
+
+  # Beside Java's @SchedulerLock:
+  shedlock run --name myTask1 --at-least-for PT30S --at-most-for PT20M -- ./job
+
+  # One at a time, each in its turn:
+  shedlock run --name migrate --wait 10m --skip-exit-code 1 -- ./migrate up`,
+		DisableFlagsInUseLine: true,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) == 0 {
+				return errors.New("no command is given; put it after --")
+			}
+			return nil
+		},
+		ValidArgsFunction: cobra.FixedCompletions(nil, cobra.ShellCompDirectiveDefault),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if cmd.Flags().Changed("once-per") {
+				trigger, err := parseTrigger(oncePer, zone)
+				if err != nil {
+					return usagef("--once-per: %s", message(err))
+				}
+				lock.Tick = trigger.Latest(time.Now())
+			} else if zone != "" {
+				return usagef("--zone goes with a cron expression in --once-per")
+			}
+			o.command.Args = args
+			return o.run(cmd.Context())
+		},
+	}
+	f := cmd.Flags()
+	f.SetInterspersed(false)
+	f.SortFlags = false
+	f.StringVar(&lock.Name, "name", "", "the lock's `name` (required)")
+	f.Var(duration{&lock.AtMostFor, true}, "at-most-for", "end the lock, and the command, after this long")
+	f.Var(duration{value: &lock.AtLeastFor}, "at-least-for", "keep others out for this long, even if the command ends sooner")
+	f.Var(duration{&lock.KeepAlive, true}, "keep-alive", "renew a lease of this length, so that a dead node frees the lock within it")
+	f.Var(duration{value: &lock.Wait}, "wait", "try for this long before skipping")
+	f.StringVar(&oncePer, "once-per", "", "run once for each tick of this `schedule`, a duration or a cron expression")
+	f.StringVar(&zone, "zone", "", "the time `zone` of the cron expression (default UTC)")
+	f.Var(duration{value: &o.command.Grace}, "grace", "the time from TERM to KILL; before a lock's end, at most a fifth of its lease")
+	f.Uint8Var(&o.skipCode, "skip-exit-code", 0, "exit with this `code` on a skip")
+	return cmd
+}
+
+func (o *runOptions) run(ctx context.Context) error {
+	c := &o.command
+	// Wrong usage must not pass for an outage, nor wait for one to end.
+	if err := shedlock.New(memory.New()).Validate(c.Lock); err != nil {
+		return inFlagTerms(err)
+	}
+	if err := c.Check(); err != nil {
+		return err
+	}
+	ctx = process.Interruptible(ctx)
+	store, err := o.store.open(ctx, "")
+	if err != nil {
+		return interrupted(ctx, err)
+	}
+	defer store.Close()
+
+	c.Log = newLogger(false, slog.LevelWarn)
+	exec := shedlock.New(store, shedlock.WithLogger(slog.New(slog.DiscardHandler)), shedlock.WithObserver(o.warn))
+	ran, err := exec.Run(ctx, c.Lock, func(ctx context.Context) error { return c.Run(ctx, c.Lock.Tick) })
+	switch {
+	case ran:
+		return err
+	case err == nil:
+		return quietExit(o.skipCode)
+	case errors.Is(err, shedlock.ErrConfig):
+		return inFlagTerms(err)
+	}
+	return interrupted(ctx, err)
+}
+
+// warn logs the failures that do not end the run: of a renewal or the release.
+func (o *runOptions) warn(ctx context.Context, e shedlock.Event) context.Context {
+	if e.Kind == shedlock.EventStoreError && e.Token != 0 {
+		o.command.Log.Warn("the store failed", "lock", e.Name, "error", e.Err)
+	}
+	return ctx
+}
