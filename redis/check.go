@@ -30,7 +30,7 @@ func (p *Provider) Check(ctx context.Context) []shedlock.Finding {
 
 func (p *Provider) checkNode(ctx context.Context, node *goredis.Client) []shedlock.Finding {
 	var info, config map[string]string
-	err := await(ctx, func() error {
+	err := await(ctx, func(ctx context.Context) error {
 		text, err := node.Info(ctx).Result()
 		if info = parseInfo(text); info["maxmemory_policy"] == "" && (err == nil || denied(err)) {
 			// Without this too, the finding says that the policy is unknown.

@@ -90,7 +90,7 @@ func (p *Provider) primaries(ctx context.Context) ([]*goredis.Client, error) {
 	}
 	var mu sync.Mutex
 	var nodes []*goredis.Client
-	err := await(ctx, func() error {
+	err := await(ctx, func(ctx context.Context) error {
 		return p.cluster.ForEachMaster(ctx, func(_ context.Context, node *goredis.Client) error {
 			mu.Lock()
 			defer mu.Unlock()

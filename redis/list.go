@@ -76,7 +76,7 @@ type listing struct {
 func (l *listing) scan(ctx context.Context, node *goredis.Client) error {
 	for cursor := uint64(0); ; {
 		var keys []string
-		err := await(ctx, func() (err error) {
+		err := l.p.do(ctx, func(ctx context.Context) (err error) {
 			keys, cursor, err = node.Scan(ctx, cursor, l.p.keys.pattern(l.prefix), scanCount).Result()
 			return err
 		})

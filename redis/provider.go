@@ -42,7 +42,9 @@ type Provider struct {
 	cluster *goredis.ClusterClient
 	// closeClient is set if the client was opened for this Provider.
 	closeClient func() error
-	keys        keyspace
+	// sockets is set if the client dials through it.
+	sockets *sockets
+	keys    keyspace
 	// replicas is a number from WithReplicas, or automatic.
 	replicas int
 	// quorums holds a *quorum for the address of each primary.

@@ -41,10 +41,11 @@ var (
 
 func load(name string) func() (source, digest any) {
 	return sync.OnceValues(func() (any, any) {
-		// Both files are embedded.
-		prelude, _ := sources.ReadFile("lua/prelude.lua")
-		body, _ := sources.ReadFile("lua/" + name + ".lua")
-		source := string(prelude) + string(body)
+		var source string
+		for _, part := range []string{"prelude", name, "postlude"} {
+			text, _ := sources.ReadFile("lua/" + part + ".lua") // It is embedded.
+			source += string(text)
+		}
 		return source, goredis.NewScript(source).Hash()
 	})
 }
@@ -85,7 +86,7 @@ func (r *run) prepare(ctx context.Context, s *script, withSource bool) {
 		keys = 2 * n
 	}
 	source, digest := s.code()
-	args := append(make([]any, 0, 5+2*keys+n), "evalsha", digest, keys)
+	args := append(make([]any, 0, 4+2*keys+n), "evalsha", digest, keys)
 	if withSource {
 		args[0], args[1] = "eval", source
 	}
@@ -96,7 +97,6 @@ func (r *run) prepare(ctx context.Context, s *script, withSource bool) {
 	for _, c := range r.calls[:keys-n] {
 		args = append(args, tickKey(c.key))
 	}
-	args = append(args, n)
 	for _, c := range r.calls {
 		args = append(args, &c.owner)
 	}
@@ -108,6 +108,8 @@ func (r *run) prepare(ctx context.Context, s *script, withSource bool) {
 	}
 	if s.stamped {
 		args = append(args, java.Added(time.Now(), ""))
+	} else {
+		args = append(args, "")
 	}
 	r.cmd = once{goredis.NewCmd(ctx, args...)}
 }
@@ -115,7 +117,11 @@ func (r *run) prepare(ctx context.Context, s *script, withSource bool) {
 // settle gives each call its reply, or else the error of r's command. A promise
 // that replicas have not confirmed gets unconfirmed instead.
 func (r *run) settle(s *script, unconfirmed error) {
-	replies, err := r.cmd.Slice()
+	reply, err := r.cmd.Result()
+	replies := []any{reply}
+	if len(r.calls) > 1 {
+		replies, _ = reply.([]any)
+	}
 	if err == nil && len(replies) != len(r.calls) {
 		err = fmt.Errorf("the script gave %d replies for %d calls", len(replies), len(r.calls))
 	}

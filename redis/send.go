@@ -12,7 +12,7 @@ import (
 // sets the reply or error of each. After an error of its own, calls may still be
 // in use and must not be read.
 func (p *Provider) send(ctx context.Context, s *script, calls []call) error {
-	return await(ctx, func() error {
+	return p.do(ctx, func(ctx context.Context) error {
 		if p.cluster != nil {
 			p.sendToCluster(ctx, s, calls)
 		} else {
@@ -27,14 +27,22 @@ func (p *Provider) send(ctx context.Context, s *script, calls []call) error {
 	})
 }
 
-// await returns when f does or ctx ends. go-redis never notices a cancellation
+// do returns when f does or ctx ends. go-redis never notices a cancellation
 // while it reads, and by default not even a deadline.
-func await(ctx context.Context, f func() error) error {
+func (p *Provider) do(ctx context.Context, f func(context.Context) error) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
+	if p.sockets != nil {
+		return p.sockets.do(ctx, f)
+	}
+	return await(ctx, f)
+}
+
+// await runs f on a goroutine that it leaves behind if ctx ends.
+func await(ctx context.Context, f func(context.Context) error) error {
 	done := make(chan error, 1)
-	go func() { done <- f() }()
+	go func() { done <- f(ctx) }()
 	select {
 	case err := <-done:
 		return err

@@ -2,50 +2,44 @@
 -- the lock is held, or {verdict, token or time now, last tick}.
 local GRANTED, DONE, AHEAD, MAX_LEAD = 1, 3, 4, 600000
 local now
-local function clock()
-  if not now then
+for i = 1, n do
+  local key, value, owner, tickKey = KEYS[i], values[i], ARGV[i], KEYS[n + i]
+  local tick = tickKey and ARGV[2 * n + i] ~= '0' and ARGV[2 * n + i]
+  local mine = value and #value == OWNER - 1 + #owner and find(value, owner, OWNER, true)
+  if not now and (mine or tick or not value) then
     local time = call('TIME')
     now = time[1] * 1000000 + time[2]
   end
-  return now
-end
-
-local function acquire(i)
-  local key, value, owner, tick = KEYS[i], values[i], ARGV[1 + i], KEYS[n + i] and ARGV[1 + 2 * n + i]
-  if value and not find(value, LOCK) then return key end
-
   local last, before = '0', '0'
-  if tick == '0' then tick = nil end
-  if tick then
+  if tick and values[n + i] then
+    last, before = string.match(values[n + i], TICK)
+  elseif tick and call('EXISTS', tickKey) == 1 then
     -- MGET takes a key of another type for a missing one.
-    if values[n + i] then
-      last, before = string.match(values[n + i], TICK)
-      if not last or #last > 15 or #before > 15 then return KEYS[n + i] end
-    elseif call('EXISTS', KEYS[n + i]) == 1 then
-      return KEYS[n + i]
-    end
+    last = nil
   end
 
-  if value and #value == OWNER - 1 + #owner and sub(value, OWNER) == owner then
+  if value and not find(value, LOCK) then
+    values[i] = key
+  elseif not last or #last > 15 or #before > 15 then
+    values[i] = tickKey
+  elseif mine then
     -- A repeat. WAIT covers only this connection's writes, so make one.
     call('PEXPIRE', key, math.max(call('PTTL', key), 1))
-    return {GRANTED, clock(), tonumber(before)}
-  end
-  if tick then
-    if tick - clock() / 1000 > MAX_LEAD then return {AHEAD, now, 0} end
-    if tonumber(tick) <= tonumber(last) then return {DONE, 0, tonumber(last)} end
-  end
-  if value then
+    values[i] = {GRANTED, now, tonumber(before)}
+  elseif tick and tick - now / 1000 > MAX_LEAD then
+    values[i] = {AHEAD, now, 0}
+  elseif tick and tick - last <= 0 then
+    values[i] = {DONE, 0, tonumber(last)}
+  elseif value then
     -- In a crowd of refusals the time left would cost more than all the rest.
-    return n > 16 and 0 or -math.max(call('PTTL', key), 0)
+    local left = n <= 16 and call('PTTL', key) or 0
+    values[i] = left > 0 and -left or 0
+  elseif not call('SET', key, ARGV[#ARGV] .. owner, 'NX', 'PX', ARGV[n + i]) then
+    values[i] = key
+  elseif tick then
+    call('SET', tickKey, tick .. ' ' .. last .. ' ' .. owner)
+    values[i] = {GRANTED, now, tonumber(last)}
+  else
+    values[i] = now
   end
-
-  local token = clock()
-  if not call('SET', key, ARGV[#ARGV] .. owner, 'NX', 'PX', ARGV[1 + n + i]) then return key end
-  if not tick then return token end
-  call('SET', KEYS[n + i], tick .. ' ' .. last .. ' ' .. owner)
-  return {GRANTED, token, tonumber(last)}
 end
-
-for i = 1, n do replies[i] = acquire(i) end
-return replies

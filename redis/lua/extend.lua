@@ -1,11 +1,10 @@
 -- A reply is 1, or 0 if the lock is not the owner's.
 for i = 1, n do
-  replies[i] = 0
-  if values[i] and sub(values[i], OWNER) == ARGV[1 + i] then
+  local mine = values[i] and string.sub(values[i], OWNER) == ARGV[i]
+  if mine then
     -- This writes even if the lock lasts long enough, as WAIT covers only this
     -- connection's writes.
-    call('PEXPIRE', KEYS[i], math.max(call('PTTL', KEYS[i]), tonumber(ARGV[1 + n + i])))
-    replies[i] = 1
+    call('PEXPIRE', KEYS[i], math.max(call('PTTL', KEYS[i]), tonumber(ARGV[n + i])))
   end
+  values[i] = mine and 1 or 0
 end
-return replies

@@ -1,16 +1,15 @@
 -- A reply is {time now, time left, last tick, the lock's value or ""}.
 local time = call('TIME')
 local now = time[1] * 1000000 + time[2]
-
-local function inspect(i)
+for i = 1, n do
   local value, left, last = values[i], call('PTTL', KEYS[i]), '0'
-  if value and not find(value, LOCK) or not value and left ~= -2 then return KEYS[i] end
-  if values[n + i] then
-    last = string.match(values[n + i], TICK)
-    if not last or #last > 15 then return KEYS[n + i] end
+  if values[n + i] then last = string.match(values[n + i], TICK) end
+  -- MGET takes a key of another type for a missing one, and PTTL does not.
+  if value and not find(value, LOCK) or not value and left ~= -2 then
+    values[i] = KEYS[i]
+  elseif not last or #last > 15 then
+    values[i] = KEYS[n + i]
+  else
+    values[i] = {now, math.max(left, 0), tonumber(last), value and string.sub(value, 1, 1024) or ''}
   end
-  return {now, math.max(left, 0), tonumber(last), value and sub(value, 1, 1024) or ''}
 end
-
-for i = 1, n do replies[i] = inspect(i) end
-return replies

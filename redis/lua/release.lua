@@ -1,16 +1,16 @@
 -- The time is the hold, and the extra is 1 to abandon. A reply is 1, or 0 if
--- the lock is not the owner's.
-local freed, count = {}, 0
+-- the lock is not the owner's. The keys to delete gather at the start of KEYS.
+local freed = 0
 for i = 1, n do
-  local value, owner, hold = values[i], ARGV[1 + i], ARGV[1 + n + i]
-  local mine = value and sub(value, OWNER) == owner
+  local value, owner, hold = values[i], ARGV[i], ARGV[n + i]
+  local mine = value and string.sub(value, OWNER) == owner
   if mine and hold == '0' then
-    count = count + 1
-    freed[count] = KEYS[i]
+    freed = freed + 1
+    KEYS[freed] = KEYS[i]
   elseif mine then
     call('PEXPIRE', KEYS[i], hold)
   end
-  if values[n + i] and ARGV[1 + 2 * n + i] == '1' and (mine or not value) then
+  if values[n + i] and ARGV[2 * n + i] == '1' and (mine or not value) then
     local _, before, ticker = string.match(values[n + i], TICK)
     if ticker == owner then
       mine = true
@@ -21,7 +21,6 @@ for i = 1, n do
       end
     end
   end
-  replies[i] = mine and 1 or 0
+  values[i] = mine and 1 or 0
 end
-if count > 0 then call('DEL', unpack(freed)) end
-return replies
+if freed > 0 then call('DEL', unpack(KEYS, 1, freed)) end
