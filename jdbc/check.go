@@ -103,7 +103,7 @@ func (p *Provider) checkRows(ctx context.Context, t *table, q querier) []shedloc
 	}
 	after := ""
 	for range checkedPages {
-		found, err := p.readPage(ctx, t, q, "%", after)
+		found, err := p.readPage(ctx, t, q, "", after)
 		if err != nil {
 			return append(corrupt, failure("rows", err))
 		}

@@ -37,8 +37,8 @@ type queries interface {
 	// and a [serverState].
 	read(names []string) (query string, args []any)
 	// page selects the same columns of the next pageSize rows after a name, in
-	// the table's order, whose names match a LIKE pattern with the escape "!".
-	page(pattern, after string) (query string, args []any)
+	// the table's order, whose names start with prefix by the table's collation.
+	page(prefix, after string) (query string, args []any)
 	// swap applies each change whose row is still as it was read, and counts
 	// them. Unless there is one change and wait is set, it passes over the rows
 	// that others have locked.
@@ -55,9 +55,9 @@ type queries interface {
 type shortcut interface {
 	// takes reports whether the statements can carry the name.
 	takes(name string) bool
-	// peek selects the name's lock_until, locked_at and locked_by, and the clock.
-	// It finds nothing on a server that may not decide.
-	peek(ctx context.Context, p *Provider, name string) (*sql.Rows, error)
+	// peek reads a row without its name, and the clock in microseconds. The clock
+	// is zero if there is no row, or the server may not decide.
+	peek(ctx context.Context, p *Provider, name string) (r row, clock number, err error)
 	acquire(ctx context.Context, p *Provider, c *shedlock.Claim) (shedlock.Answer, error)
 	// retime makes a live lock of g's end in so many milliseconds, or keeps its
 	// end if that is later and extend is set.
@@ -109,10 +109,6 @@ func eachRow(ctx context.Context, q querier, query string, args []any, do func()
 	if err != nil {
 		return err
 	}
-	return scanAll(rows, do, dest...)
-}
-
-func scanAll(rows *sql.Rows, do func(), dest ...any) error {
 	defer rows.Close()
 	for rows.Next() {
 		if err := rows.Scan(dest...); err != nil {
@@ -140,7 +136,7 @@ func probe(ctx context.Context, db *sql.DB) (server, error) {
 	err := db.QueryRowContext(ctx, "SELECT version()").Scan(&version)
 	switch {
 	case err != nil && strings.Contains(err.Error(), "no such function"):
-		return server{dialect: sqliteDialect{}}, nil
+		return probeSQLite(ctx, db)
 	case err != nil:
 		return server{}, err
 	case strings.HasPrefix(version, "PostgreSQL"):
@@ -154,7 +150,7 @@ func probe(ctx context.Context, db *sql.DB) (server, error) {
 // session calls do with a querier on which each statement commits alone.
 func (s *server) session(ctx context.Context, db *sql.DB, do func(querier) error) error {
 	if s.manualCommit {
-		return borrow(ctx, db, "SET autocommit = 1", "SET autocommit = 0", do)
+		return borrow(ctx, db, "SET @shedlock_autocommit = @@autocommit, autocommit = 1", "SET autocommit = @shedlock_autocommit", do)
 	}
 	return do(db)
 }

@@ -47,7 +47,7 @@ var _ interface {
 // does not touch the database; the first call, or [Provider.Ping], does.
 func New(db *sql.DB, options ...Option) (*Provider, error) {
 	if db == nil {
-		return nil, errors.New("jdbc: the *sql.DB is nil")
+		return nil, invalid("the *sql.DB is nil")
 	}
 	c, err := newConfig(options)
 	if err != nil {

@@ -2,7 +2,6 @@ package jdbc
 
 import (
 	"context"
-	"database/sql"
 	"hash/maphash"
 	"sync/atomic"
 	"time"
@@ -14,7 +13,11 @@ import (
 func (p *Provider) Acquire(ctx context.Context, c shedlock.Claim) (a shedlock.Answer, err error) {
 	if t, s := p.shortcut(c.For); s != nil && s.takes(c.Name) {
 		if p.streaks.losing(c.Name) {
-			a, err = p.peek(ctx, t, s, &c)
+			var r row
+			var clock number
+			if r, clock, err = s.peek(ctx, p, c.Name); err == nil && clock.value != 0 {
+				a = t.withoutWrite(&c, &r, time.UnixMicro(clock.value))
+			}
 		}
 		if err == nil && a.Verdict == 0 {
 			a, err = s.acquire(ctx, p, &c)
@@ -34,21 +37,6 @@ func (p *Provider) Acquire(ctx context.Context, c shedlock.Claim) (a shedlock.An
 	}
 	p.streaks.note(c.Name, a.Verdict == shedlock.Granted)
 	return a, nil
-}
-
-// peek answers a claim if a plain read is enough to refuse it.
-func (p *Provider) peek(ctx context.Context, t *table, s shortcut, c *shedlock.Claim) (shedlock.Answer, error) {
-	rows, err := s.peek(ctx, p, c.Name)
-	if err != nil {
-		return shedlock.Answer{}, err
-	}
-	var r row
-	var by sql.NullString
-	var clock number
-	if err := scanAll(rows, func() { r.by = by.String }, &r.until, &r.at, &by, &clock); err != nil || clock.value == 0 {
-		return shedlock.Answer{}, err
-	}
-	return t.withoutWrite(c, &r, time.UnixMicro(clock.value)), nil
 }
 
 // withoutWrite returns the answer to a claim if that needs no write and is no error.

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"unicode"
 
 	"github.com/shedlock-go/shedlock/jdbc/internal/pattern"
 )
@@ -62,18 +63,19 @@ func (d mysqlDialect) describe(ctx context.Context, q querier, c *config) ([]col
 	if err != nil {
 		return nil, err
 	}
-	keySize, unique := map[string]int{}, map[string]bool{}
+	keySize, key := map[string]int{}, map[string]string{}
 	for _, part := range keyParts {
 		keySize[part["Key_name"]]++
 	}
 	for _, part := range keyParts {
 		if part["Non_unique"] == "0" && keySize[part["Key_name"]] == 1 {
-			unique[part["Column_name"]] = true
+			key[part["Column_name"]] = part["Key_name"]
 		}
 	}
 	var columns []column
 	for _, field := range fields {
-		c := column{name: field["Field"], typ: field["Type"], unique: unique[field["Field"]]}
+		c := column{name: field["Field"], typ: field["Type"], key: key[field["Field"]]}
+		c.unique = c.key != ""
 		c.zoned, c.binary = strings.HasPrefix(c.typ, "timestamp"), strings.Contains(c.typ, "binary")
 		if c.zoned || strings.HasPrefix(c.typ, "datetime") {
 			c.grain = grainOf(sizeOf(c.typ, 0))
@@ -197,8 +199,12 @@ func (m *mysqlQueries) read(names []string) (string, []any) {
 	return m.selectVerb + m.columns + " WHERE t." + m.name + " IN (" + list + ") UNION ALL SELECT " + m.clock, nil
 }
 
-func (m *mysqlQueries) page(pattern, after string) (string, []any) {
-	query := m.selectVerb + m.columns + " WHERE t." + m.name + " LIKE " + literal(pattern) + " ESCAPE '!'"
+func (m *mysqlQueries) page(prefix, after string) (string, []any) {
+	// With most collations, the index range for LIKE misses the names that have
+	// an emoji right after the prefix. So the range is that of a shorter prefix.
+	stem := prefix[:max(0, strings.LastIndexFunc(prefix, func(r rune) bool { return r < unicode.ReplacementChar }))]
+	query := m.selectVerb + m.columns + " WHERE t." + m.name + " LIKE " + literal(startsWith(stem)) + " ESCAPE '!'" +
+		" AND CONCAT(t." + m.name + ") LIKE " + literal(startsWith(prefix)) + " ESCAPE '!'"
 	if after != "" {
 		query += " AND t." + m.name + " > " + literal(after)
 	}
@@ -216,9 +222,11 @@ func (m *mysqlQueries) swap(ctx context.Context, q querier, changes []*change, w
 	tables, match := m.table.table+" t", "t."+m.name+" = "+list
 	if !wait {
 		// MySQL does not notice that a client has left while it waits for a row,
-		// and would keep the other rows locked.
-		tables = "(SELECT " + m.name + " AS name, FIELD(" + m.name + ", " + list + ") AS i FROM " + m.table.table +
-			" WHERE " + m.name + " IN (" + list + ") FOR UPDATE SKIP LOCKED) v STRAIGHT_JOIN " + tables
+		// and would keep the other rows locked. A scan would meet rows that are
+		// not in the batch, and without LIMIT the subquery is merged and waits too.
+		byKey := " FORCE INDEX (" + quote(m.dialect, `"`+m.nameColumn.key+`"`) + ")"
+		tables = "(SELECT " + m.name + " AS name, FIELD(" + m.name + ", " + list + ") AS i FROM " + m.table.table + byKey +
+			" WHERE " + m.name + " IN (" + list + ") LIMIT " + strconv.Itoa(len(changes)) + " FOR UPDATE SKIP LOCKED) v STRAIGHT_JOIN " + tables + byKey
 		match = "t." + m.name + " = v.name"
 	}
 	// A column that is not assigned may update itself.

@@ -3,6 +3,7 @@ package jdbc
 import (
 	"context"
 	"database/sql"
+	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -41,6 +42,8 @@ func (m *mysqlQueries) shortcut(offset int) shortcut {
 		return m.updateVerb + m.expand(statement,
 			"{now}", now, "{guard}", m.guard, "{ending}", "'"+ending+"'", "{tick}", tick, "{lastTick}", "CAST("+tick+" AS SIGNED)",
 			"{token}", fmt.Sprintf("GREATEST(CAST(SUBSTRING({by}, -%d, %d) AS SIGNED) + 1, %s)", tokenAt, tokenWidth, mysqlMicros),
+			// In strict mode a cast fails on a damaged number.
+			"{previous}", fmt.Sprintf("CAST(SUBSTRING({by}, -%d, %d) AS SIGNED)", previousAt, tickWidth),
 			"{micros}", mysqlMicros, "{window}", fmt.Sprint(1<<tokenBits), "{maxStep}", fmt.Sprint(maxTickStep),
 			"{another's}", "{by} LIKE '%"+blank(tokenWidth)+blank(tickWidth)+blank(tickWidth)+ending+"' AND LOCATE(?, {by}) <> 1",
 			"{held}", "LAST_INSERT_ID(TIMESTAMPDIFF(MICROSECOND, "+now+", {until}) * 2) * 0",
@@ -48,18 +51,18 @@ func (m *mysqlQueries) shortcut(offset int) shortcut {
 	}
 	return &mysqlShortcut{
 		unicode: m.unicode,
-		look: m.selectVerb + m.expand(mysqlDigits("{until}")+", "+mysqlDigits("{at}")+", {by}, "+mysqlMicros+
-			" FROM {table} t WHERE {name} = ? AND NOT @@innodb_read_only AND "+m.guard),
+		look: m.selectVerb + m.by + " b, " + mysqlDigits(m.until) + " u, " + mysqlMicros + " c, " + mysqlDigits(m.at) + " a FROM " + m.table.table +
+			" t WHERE NOT @@innodb_read_only AND " + m.guard + " AND " + m.name + " = ?",
 		take: expand(`{table} SET {until} = {now} + INTERVAL ? MICROSECOND, {at} = {now},
 			{by} = CONCAT(?, LAST_INSERT_ID({token}), '|', {tick}, '|', {tick}, {ending})
-			WHERE {name} = ? AND {guard} AND IF({another's}, IF({until} > {now}, {held}, {lastTick} >= 0), 0)`),
+			WHERE {name} = ? AND {guard} AND IF({another's}, IF({until} > {now}, {held}, {lastTick} + {previous} >= 0), 0)`),
 		takeTick: expand(`{table} SET {until} = {now} + INTERVAL ? MICROSECOND, {at} = {now},
 			{by} = CONCAT(?, {token}, ?, {tick}, {ending})
 			WHERE {name} = ? AND {guard} AND CASE
 			WHEN ({another's} AND {micros} >= ?) IS NOT TRUE THEN 0
 			WHEN {lastTick} >= ? THEN LAST_INSERT_ID({lastTick} * 2 + 1) * 0
 			WHEN {until} > {now} THEN {held}
-			WHEN {token} - ? BETWEEN 0 AND {window} - 1 AND ({lastTick} = 0 OR ? - {lastTick} <= {maxStep})
+			WHEN {previous} >= 0 AND {token} - ? BETWEEN 0 AND {window} - 1 AND ({lastTick} = 0 OR ? - {lastTick} <= {maxStep})
 			THEN LAST_INSERT_ID(IF({lastTick} = 0, 0, ? - {lastTick}) * {window} + ({token} - ?)) + 1 END`),
 		extend:  expand(`{table} SET {until} = GREATEST({until}, {now} + INTERVAL LAST_INSERT_ID(?) MICROSECOND), {at} = {at} WHERE {ours}`),
 		release: expand(`{table} SET {until} = {now} + INTERVAL ? MICROSECOND, {at} = {at} WHERE {ours}`),
@@ -71,12 +74,15 @@ func (s *mysqlShortcut) takes(name string) bool {
 	return s.unicode || !strings.ContainsFunc(name, func(r rune) bool { return r > unicode.MaxASCII })
 }
 
-func (s *mysqlShortcut) peek(ctx context.Context, p *Provider, name string) (*sql.Rows, error) {
+func (s *mysqlShortcut) peek(ctx context.Context, p *Provider, name string) (r row, clock number, err error) {
 	stmt, err := p.statements.get(ctx, p.db, s.look)
 	if err != nil {
-		return nil, err
+		return r, clock, err
 	}
-	return stmt.QueryContext(ctx, name)
+	if err = stmt.QueryRowContext(ctx, name).Scan(&r.by, &r.until, &clock, &r.at); errors.Is(err, sql.ErrNoRows) {
+		err = nil
+	}
+	return r, clock, err
 }
 
 // exec returns whether a row was hit, and the statement's number.

@@ -38,17 +38,19 @@ func (t *table) fullRecord(name string, r *row, found *reading) (shedlock.Record
 
 var likeEscaper = strings.NewReplacer("!", "!!", "%", "!%", "_", "!_")
 
+// startsWith returns a pattern for LIKE with the escape "!".
+func startsWith(prefix string) string { return likeEscaper.Replace(prefix) + "%" }
+
 // List implements [shedlock.Lister], in the table's order of the names. A row
 // that cannot be understood is an error once the others have been listed.
 func (p *Provider) List(ctx context.Context, prefix string, page func([]shedlock.Record) error) error {
 	var unreadable error
-	pattern := likeEscaper.Replace(prefix) + "%"
 	for after := ""; ; {
 		var t *table
 		var found reading
 		err := p.with(ctx, func(current *table, q querier) (err error) {
 			t = current
-			found, err = p.readPage(ctx, t, q, pattern, after)
+			found, err = p.readPage(ctx, t, q, prefix, after)
 			return err
 		})
 		if err != nil {
@@ -73,12 +75,12 @@ func (p *Provider) List(ctx context.Context, prefix string, page func([]shedlock
 	}
 }
 
-func (p *Provider) readPage(ctx context.Context, t *table, q querier, pattern, after string) (reading, error) {
+func (p *Provider) readPage(ctx context.Context, t *table, q querier, prefix, after string) (reading, error) {
 	found, err := p.read(ctx, t, q, nil)
 	if err != nil {
 		return found, err
 	}
-	query, args := t.queries.page(pattern, after)
+	query, args := t.queries.page(prefix, after)
 	err = found.scan(ctx, q, query, args)
 	return found, err
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/shedlock-go/shedlock"
 	"github.com/shedlock-go/shedlock/jdbc/internal/pattern"
 )
 
@@ -70,7 +71,7 @@ func newConfig(options []Option) (config, error) {
 	for _, column := range []string{c.columns.Name, c.columns.LockUntil, c.columns.LockedAt, c.columns.LockedBy} {
 		err = errors.Join(err, checkIdentifier("column", column, columnSyntax()))
 		if seen[column] {
-			err = errors.Join(err, fmt.Errorf("jdbc: two columns are named %q", column))
+			err = errors.Join(err, invalid("two columns are named %q", column))
 		}
 		seen[column] = true
 	}
@@ -80,11 +81,11 @@ func newConfig(options []Option) (config, error) {
 func checkIdentifier(what, name string, syntax *regexp.Regexp) error {
 	parts := syntax.FindStringSubmatch(name)
 	if parts == nil {
-		return fmt.Errorf("jdbc: bad %s name %.200q: use letters, digits, _, $ and -, or put it in double quotes", what, name)
+		return invalid("bad %s name %.200q: use letters, digits, _, $ and -, or put it in double quotes", what, name)
 	}
 	for _, part := range parts[1:] {
 		if len(unquote(part)) > maxIdentifier {
-			return fmt.Errorf("jdbc: bad %s name %.200q: it is longer than %d bytes", what, name, maxIdentifier)
+			return invalid("bad %s name %.200q: it is longer than %d bytes", what, name, maxIdentifier)
 		}
 	}
 	return nil
@@ -95,6 +96,10 @@ func unquote(identifier string) string {
 		return identifier[1 : len(identifier)-1]
 	}
 	return identifier
+}
+
+func invalid(format string, args ...any) error {
+	return fmt.Errorf("%w: %s", shedlock.ErrConfig, fmt.Sprintf(format, args...))
 }
 
 // names are the identifiers of a table, quoted for one dialect.
@@ -128,7 +133,7 @@ func (n names) expand(statement string, more ...string) string {
 func Schema(dialectName string, options ...Option) (string, error) {
 	d := dialects[strings.ToLower(strings.TrimSpace(dialectName))]
 	if d == nil {
-		return "", fmt.Errorf("jdbc: unknown dialect %q; the known ones are mysql, mariadb, postgres and sqlite", dialectName)
+		return "", invalid("unknown dialect %q; the known ones are mysql, mariadb, postgres and sqlite", dialectName)
 	}
 	c, err := newConfig(options)
 	if err != nil {

@@ -124,11 +124,11 @@ func (g *postgresQueries) read(names []string) (string, []any) {
 	return g.rows, []any{textArray(names, func(name string) string { return name })}
 }
 
-func (g *postgresQueries) page(pattern, after string) (string, []any) {
+func (g *postgresQueries) page(prefix, after string) (string, []any) {
 	if after == "" {
-		return g.firstPage, []any{pattern}
+		return g.firstPage, []any{startsWith(prefix)}
 	}
-	return g.nextPage, []any{pattern, after}
+	return g.nextPage, []any{startsWith(prefix), after}
 }
 
 // write runs a statement on the names and times of the changes and on more arrays.

@@ -3,7 +3,9 @@ package jdbc
 import (
 	"context"
 	"database/sql"
+	"database/sql/driver"
 	"fmt"
+	"io"
 	"strconv"
 	"time"
 
@@ -32,8 +34,8 @@ func (g *postgresQueries) shortcut(offset int) shortcut {
 	}
 	return &postgresShortcut{
 		table: g.table,
-		look: expand("SELECT " + postgresDigits("{until}") + ", " + postgresDigits("{at}") +
-			", {by}, {micros} FROM {table} WHERE {name} = $1 AND current_setting('transaction_read_only') = 'off'"),
+		look: expand("SELECT {by}::text, " + postgresDigits("{until}") + ", {micros}, " + postgresDigits("{at}") +
+			" FROM {table} WHERE {name} = $1 AND current_setting('transaction_read_only') = 'off'"),
 		take: expand(`WITH won AS (UPDATE {table} SET {until} = {end}, {at} = {now},
 			{by} = $2::text || {token} || '|' || {tick} || '|' || {tick} || {ending}
 			WHERE {name} = $1 AND {until} <= {now} AND {marked} RETURNING {by}) {answer}`),
@@ -49,30 +51,29 @@ func (g *postgresQueries) shortcut(offset int) shortcut {
 // acquire gets the new mark if it won, and otherwise the row as it was when the
 // statement began, with the clock.
 func (s *postgresShortcut) acquire(ctx context.Context, p *Provider, c *shedlock.Claim) (shedlock.Answer, error) {
-	query, args := s.take, append(make([]any, 0, 5), c.Name, c.Owner+"|", c.For.Milliseconds())
+	query, args := s.take, append(make([]driver.Value, 0, 5), c.Name, c.Owner+"|", c.For.Milliseconds())
 	if !c.Tick.IsZero() {
 		query = s.takeTick
 		args = append(args, string(appendDigits(nil, c.Tick.UnixMilli(), tickWidth)), c.Tick.Add(-shedlock.MaxTickLead).UnixMicro())
 	}
-	var by sql.NullString
-	var until, clock number
-	if err := eachRow(ctx, p.db, query, args, func() {}, &by, &until, &clock); err != nil {
+	r, clock, err := queryOne(ctx, p.db, query, args)
+	if err != nil {
 		return shedlock.Answer{}, err
 	}
-	m, err := parseMark(by.String)
+	m, err := parseMark(r.by)
 	switch {
 	case err != nil:
 		return shedlock.Answer{}, nil
 	case clock.value == 0:
 		return m.granted(), nil
 	}
-	return s.withoutWrite(c, &row{by: by.String, until: until}, time.UnixMicro(clock.value)), nil
+	return s.withoutWrite(c, &r, time.UnixMicro(clock.value)), nil
 }
 
 func (*postgresShortcut) takes(string) bool { return true }
 
-func (s *postgresShortcut) peek(ctx context.Context, p *Provider, name string) (*sql.Rows, error) {
-	return p.db.QueryContext(ctx, s.look, name)
+func (s *postgresShortcut) peek(ctx context.Context, p *Provider, name string) (row, number, error) {
+	return queryOne(ctx, p.db, s.look, []driver.Value{name})
 }
 
 func (s *postgresShortcut) retime(ctx context.Context, p *Provider, g *shedlock.Grant, millis int64, extend bool) (bool, error) {
@@ -86,4 +87,43 @@ func (s *postgresShortcut) retime(ctx context.Context, p *Provider, g *shedlock.
 	}
 	n, err := result.RowsAffected()
 	return n > 0, err
+}
+
+// queryOne reads at most one row of locked_by and, as far as they are selected,
+// lock_until, the clock and locked_at. It goes to the driver, since [sql.Rows]
+// starts a goroutine, which takes a third as long as a round trip on loopback.
+func queryOne(ctx context.Context, db *sql.DB, query string, args []driver.Value) (r row, clock number, err error) {
+	conn, err := db.Conn(ctx)
+	if err != nil {
+		return r, clock, err
+	}
+	defer conn.Close()
+	named := make([]driver.NamedValue, len(args))
+	for i, arg := range args {
+		named[i] = driver.NamedValue{Ordinal: i + 1, Value: arg}
+	}
+	err = conn.Raw(func(raw any) error {
+		direct, ok := raw.(driver.QueryerContext)
+		if !ok {
+			return driver.ErrSkip
+		}
+		rows, err := direct.QueryContext(ctx, query, named)
+		if err != nil {
+			return err
+		}
+		var by sql.NullString
+		values := make([]driver.Value, len(rows.Columns()))
+		// Only the end of the rows says that the statement committed.
+		for err = rows.Next(values); err == nil; err = rows.Next(values) {
+			for i, dest := range []sql.Scanner{&by, &r.until, &clock, &r.at}[:len(values)] {
+				_ = dest.Scan(values[i]) // These take any value.
+			}
+			r.by = by.String
+		}
+		if closeErr := rows.Close(); err == io.EOF { //nolint:errorlint // A wrapped one is a broken connection.
+			return closeErr
+		}
+		return err
+	})
+	return r, clock, err
 }

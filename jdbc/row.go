@@ -180,7 +180,7 @@ func (t *table) since(l *lock) int64 {
 	if l.row == nil || l.row.at.value == 0 {
 		return 0
 	}
-	if l.marked && !t.zoneStated {
+	if l.marked && l.offset != offsetAt(t.zone, l.until) {
 		return l.row.at.digits() - int64(l.offset)*minute
 	}
 	early, late := instants(t.zone, l.row.at.digits())

@@ -3,6 +3,7 @@ package jdbc
 import (
 	"context"
 	"database/sql"
+	"errors"
 	"strconv"
 	"strings"
 	"time"
@@ -18,6 +19,15 @@ func sqliteMillis(time string) string {
 // sqliteDigits gives text for a value that is no time, as a column takes anything.
 func sqliteDigits(column string) string {
 	return "CASE typeof(" + column + ") WHEN 'null' THEN 0 WHEN 'text' THEN coalesce(" + sqliteMillis(column) + ", '?') ELSE '?' END"
+}
+
+func probeSQLite(ctx context.Context, db *sql.DB) (server, error) {
+	var file string
+	err := db.QueryRowContext(ctx, "SELECT file FROM pragma_database_list WHERE name = 'main'").Scan(&file)
+	if err == nil && file == "" && db.Stats().MaxOpenConnections != 1 {
+		err = errors.New("the database is in memory, where each connection may have its own locks; use a file, or SetMaxOpenConns(1)")
+	}
+	return server{dialect: sqliteDialect{}}, err
 }
 
 func (sqliteDialect) types() (name, time, tableOptions string) {
@@ -82,8 +92,8 @@ func (s *sqliteQueries) read(names []string) (string, []any) {
 	return around(s.readParts, "?", len(names)), args
 }
 
-func (s *sqliteQueries) page(pattern, after string) (string, []any) {
-	return s.nextPage, []any{pattern, after}
+func (s *sqliteQueries) page(prefix, after string) (string, []any) {
+	return s.nextPage, []any{startsWith(prefix), after}
 }
 
 func (s *sqliteQueries) swap(ctx context.Context, q querier, changes []*change, _ bool) (sql.Result, error) {

@@ -25,6 +25,8 @@ type column struct {
 	// zoned is set for MySQL's TIMESTAMP and PostgreSQL's timestamptz.
 	zoned  bool
 	unique bool
+	// key, on MySQL, names the index that makes the column unique.
+	key string
 	// folds names the collation if it takes different letters for the same.
 	folds string
 }
@@ -127,7 +129,7 @@ func (p *Provider) survey(ctx context.Context, t *table, q querier) error {
 		_, err := p.read(ctx, t, q, nil)
 		return err
 	}
-	found, err := p.readPage(ctx, t, q, "%", "")
+	found, err := p.readPage(ctx, t, q, "", "")
 	for i := range found.rows {
 		if _, err := t.decode(&found.rows[i], found.now); errors.Is(err, errNoZone) {
 			return err

@@ -33,7 +33,10 @@ func (s *site) conformOverPools(options providertest.Options, settings [3]string
 }
 
 func TestConformance(t *testing.T) {
-	folding := providertest.Options{FoldsNames: true}
+	// MariaDB's default collation takes every emoji for U+FFFD.
+	folding := func(s *site) providertest.Options {
+		return providertest.Options{FoldsNames: s.isMySQL(), NoEmoji: s.is(servers.MariaDB)}
+	}
 	cases := []struct {
 		name   string
 		stores []*servers.Store
@@ -42,11 +45,11 @@ func TestConformance(t *testing.T) {
 		{"ours", append(databases[:4:4], servers.PgBouncer), func(s *site) { s.conformByURL(providertest.Options{}) }},
 		{"java", networked, func(s *site) {
 			s.javaTable()
-			s.conformByURL(providertest.Options{FoldsNames: s.isMySQL()}, "timezone=Asia/Shanghai")
+			s.conformByURL(folding(s), "timezone=Asia/Shanghai")
 		}},
 		{"nullable-with-odd-pools", mysqls, func(s *site) {
 			s.tableOf("TIMESTAMP(3)")
-			s.conformOverPools(folding, [3]string{
+			s.conformOverPools(folding(s), [3]string{
 				"clientFoundRows=true&parseTime=true&loc=Asia%2FTokyo&time_zone=%27Asia%2FTokyo%27&sql_mode=%27%27&charset=latin1",
 				"interpolateParams=true&time_zone=%27America%2FLos_Angeles%27&sql_mode=%27ANSI,NO_BACKSLASH_ESCAPES%27",
 				"autocommit=0&" + map[bool]string{true: "transaction", false: "tx"}[s.is(servers.MySQL)] + "_isolation=%27SERIALIZABLE%27",

@@ -9,12 +9,14 @@ package sqlite
 import (
 	"context"
 	"database/sql"
+	"database/sql/driver"
 	"errors"
 	"fmt"
 	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"modernc.org/sqlite"
 
@@ -42,10 +44,25 @@ func open(ctx context.Context, u *url.URL) (providers.Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	db := sql.OpenDB(connector)
+	db := sql.OpenDB(patient{connector})
 	// Connections of one process would only poll for each other.
 	db.SetMaxOpenConns(1)
 	return settings.Open(ctx, db)
+}
+
+// patient connects again while the file is busy. SQLite does not wait by itself
+// when nodes that start together change the journal mode.
+type patient struct{ driver.Connector }
+
+const busy = 5
+
+func (p patient) Connect(ctx context.Context) (driver.Conn, error) {
+	for ; ; time.Sleep(5 * time.Millisecond) {
+		conn, err := p.Connector.Connect(ctx)
+		if failure, ok := errors.AsType[*sqlite.Error](err); !ok || failure.Code()&0xff != busy || ctx.Err() != nil {
+			return conn, err
+		}
+	}
 }
 
 func parse(u *url.URL) (path string, query url.Values, settings sqlurl.Settings, err error) {

@@ -1,0 +1,59 @@
+package mysql
+
+import (
+	"net/url"
+
+	"strings"
+	"testing"
+)
+
+const goodURL = "mysql://app:p%40ss%2Fw%3Ard@db.example/my%20jobs?Table=locks&charset=utf8mb4,utf8&time_zone=%27%2B08:00%27&tls=true"
+
+func TestParse(t *testing.T) {
+	u, _ := url.Parse(goodURL)
+	c, _, err := parse(u)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if c.Addr != "db.example:3306" || c.User != "app" || c.Passwd != "p@ss/w:rd" || c.DBName != "my jobs" || c.TLSConfig != "true" ||
+		c.Params["time_zone"] != "'+08:00'" || len(c.Params) != 2 || !strings.Contains(c.FormatDSN(), "charset=utf8mb4,utf8") {
+		t.Errorf("got %+v", c)
+	}
+}
+
+var badURLs = map[string]string{
+	"mysql:///db":                  "no host",
+	"mysql://h":                    "no database",
+	"mysql://h1,h2/db":             "one host",
+	"mysql://h/db?useSSL=true":     "unknown parameter",
+	"mysql://h/db?strict=true":     "unknown parameter",
+	"mysql://h/db?parseTime=maybe": "invalid bool",
+	"mysql://h/db?timezone=Mars":   "unknown timezone",
+	"mysql://h/db?table=":          "empty",
+}
+
+func TestBadURLs(t *testing.T) {
+	for address, want := range badURLs {
+		u, _ := url.Parse(address)
+		if _, _, err := parse(u); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want an error with %q", address, err, want)
+		}
+	}
+}
+
+func FuzzParse(f *testing.F) {
+	f.Add(goodURL)
+	for address := range badURLs {
+		f.Add(address)
+	}
+	f.Fuzz(func(t *testing.T, address string) {
+		u, err := url.Parse(address)
+		// Some parameters name files to read, which must stay in this folder.
+		if err != nil || strings.Contains(u.Query().Encode(), "%2F") {
+			return
+		}
+		if c, _, err := parse(u); err == nil && (c.Addr == "" || c.DBName == "" || c.User != u.User.Username()) {
+			t.Errorf("%q gives %+v", address, c)
+		}
+	})
+}
