@@ -90,7 +90,7 @@ func parseCron(expr string) (*cron.SpecSchedule, error) {
 		}
 		adapted[i] = strings.Join(items, ",")
 	}
-	parser := cron.NewParser(cron.Second | cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow | cron.Extended)
+	parser := cron.MustNewParser(cron.Second | cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow | cron.Extended)
 	parsed, err := parser.WithMaxSearchYears(searchYears).Parse(strings.Join(adapted, " "))
 	if err != nil {
 		return nil, err

@@ -196,7 +196,10 @@ func TestOverlap(t *testing.T) {
 		c.until(5 * minute)
 		c.wantStarts("j", series(3*second, 3*second, 100)...)
 		records := 0
-		for range shedlock.New(c.store).List(c.Context(), "") {
+		for _, err := range shedlock.New(c.store).List(c.Context(), "") {
+			if err != nil {
+				c.Fatal(err)
+			}
 			records++
 		}
 		if failures := c.eventsOf(schedule.EventFailure); records != 4 || len(failures) > 0 {

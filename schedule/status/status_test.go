@@ -32,7 +32,11 @@ func serve(t *testing.T, store shedlock.Provider, jobs ...schedule.Job) http.Han
 	}
 	h, stopped := status.Handler(s, exec), make(chan error)
 	go func() { stopped <- s.Run(t.Context()) }()
-	t.Cleanup(func() { <-stopped })
+	t.Cleanup(func() {
+		if err := <-stopped; err != nil {
+			t.Error(err)
+		}
+	})
 	return h
 }
 
