@@ -22,12 +22,20 @@ import (
 )
 
 // Settings are the parameters that every SQL URL takes.
-type Settings struct{ options []jdbc.Option }
+type Settings struct {
+	options  []jdbc.Option
+	jobLocks bool
+}
 
 // Take takes the shared parameters from p.
 func Take(p *storeurl.Params) (Settings, error) {
+	// Each layout's table has the layout's name.
+	layout := strings.ToLower(p.String("layout", "shedlock"))
+	if layout != "shedlock" && layout != "job_locks" {
+		return Settings{}, fmt.Errorf("unknown layout %q; the known ones are shedlock and job_locks", layout)
+	}
 	options := []jdbc.Option{
-		jdbc.WithTable(p.String("table", "shedlock")),
+		jdbc.WithTable(p.String("table", layout)),
 		jdbc.WithColumns(jdbc.Columns{
 			Name: p.String("name_column", ""), LockUntil: p.String("lock_until_column", ""),
 			LockedAt: p.String("locked_at_column", ""), LockedBy: p.String("locked_by_column", ""),
@@ -43,7 +51,7 @@ func Take(p *storeurl.Params) (Settings, error) {
 		}
 		options = append(options, jdbc.WithTimeZone(zone))
 	}
-	return Settings{options}, nil
+	return Settings{options, layout == "job_locks"}, nil
 }
 
 // fixedZone also matches an offset whose plus sign the URL turned into a space.
@@ -98,15 +106,37 @@ func (s Settings) Open(ctx context.Context, db *sql.DB) (providers.Store, error)
 		db.SetMaxOpenConns(maxConnections)
 		db.SetMaxIdleConns(maxConnections / 2)
 	}
-	p, err := jdbc.New(db, s.options...)
-	if err = Invalid(err); err == nil {
-		err = p.Ping(ctx)
+	st, err := s.over(db)
+	if err == nil {
+		err = st.Ping(ctx)
 	}
 	if err != nil {
 		return nil, errors.Join(err, db.Close())
 	}
-	return &store{p, db}, nil
+	return st, nil
 }
+
+type pingStore interface {
+	providers.Store
+	Ping(context.Context) error
+}
+
+func (s Settings) over(db *sql.DB) (pingStore, error) {
+	if s.jobLocks {
+		p, err := jdbc.NewJobLocks(db, s.options...)
+		return &jobStore{p, db}, err
+	}
+	p, err := jdbc.New(db, s.options...)
+	return &store{p, db}, err
+}
+
+type jobStore struct {
+	*jdbc.JobLocks
+	db *sql.DB
+}
+
+// Close stops the timers and closes the connections.
+func (s *jobStore) Close() error { return errors.Join(s.db.Close(), s.JobLocks.Close()) }
 
 type store struct {
 	*jdbc.Provider

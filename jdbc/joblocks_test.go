@@ -1,0 +1,52 @@
+package jdbc
+
+import (
+	"fmt"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/shedlock-go/shedlock"
+)
+
+// FuzzJobMark checks that a new mark rises above any version, reads back as a
+// hold by Go, and stops doing so when the scheme's own code takes the job.
+func FuzzJobMark(f *testing.F) {
+	now := time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
+	ahead := (now.UnixMilli() + 5000 - jobEpochMilli) / jobStepMilli << jobStampShift
+	for i, version := range []int64{0, -1, 1 << 16, ahead, ahead - 1, 1<<63 - 1} {
+		f.Add(version, uint8(i*51), uint16(i*13107), i%2 == 0)
+	}
+	f.Fuzz(func(t *testing.T, version int64, serial uint8, runs uint16, pause bool) {
+		r := jobRow{jobMark: jobMark{1, version}, now: now, serial: int64(max(serial, 1))}
+		m, err := r.next(pause)
+		if err != nil {
+			if version <= ahead {
+				t.Fatal(err)
+			}
+			return
+		}
+		r.jobMark, r.running, r.updated = m, true, m.since().Add(time.Second)
+		if record := r.record(); m.version <= version || record.Token != m.version || record.Paused() != pause || record.Since.Before(now) {
+			t.Fatalf("version %d is followed by %+v", version, record)
+		}
+		r.version, r.now = r.version+int64(max(runs, 1)), now.AddDate(1, 0, 0)
+		if !r.live() {
+			t.Fatalf("the old code's hold with version %d has expired", r.version)
+		}
+	})
+}
+
+func TestJobTriesOfLocksNeverReleasedAreDropped(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var tries jobTries
+		tries.add(&shedlock.Claim{Owner: "long", For: 24 * time.Hour}, jobMark{1, 1})
+		for i := range 5000 {
+			tries.add(&shedlock.Claim{Owner: fmt.Sprint(i), For: time.Second}, jobMark{2, 2})
+			time.Sleep(time.Second)
+		}
+		if n := len(tries.byOwner); n > 500 || !tries.made("long", jobMark{1, 1}) || tries.made("long", jobMark{2, 2}) {
+			t.Fatalf("%d entries are kept, and the long lock's is %v", n, tries.byOwner["long"])
+		}
+	})
+}
