@@ -23,3 +23,11 @@ func TestConformance(t *testing.T) {
 	f := setUp(t)
 	f.conform(f.endpoint, id)
 }
+
+// This run has refusals that carry the item, as DynamoDB's do.
+func TestConformanceWithSortKey(t *testing.T) {
+	f := setUp(t)
+	f.conform(f.front().URL, func(name string) attributes {
+		return attributes{"name": text(name), "order.by": text(name + "_SortKey")}
+	}, "partition_key=name", "sort_key=order.by")
+}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"time"
 )
@@ -21,9 +22,36 @@ var ZooKeeper = &Store{
 // its Addr is empty.
 var ZooKeeperEnsemble = &Store{Name: "zookeeper-ensemble", local: startZooKeeperEnsemble}
 
+// ZooKeeperAhead is [ZooKeeper] with a clock that is an hour ahead of this
+// machine's, by Debian's libfaketime. The file "offset" in its Dir holds that
+// distance as "+1h", and is read again every second or two.
+var ZooKeeperAhead = &Store{Name: "zookeeper-ahead", url: ZooKeeper.url, local: startZooKeeperAhead}
+
 var zooKeeperReady = answers("srvr", "Mode: ")
 
 func startZooKeeper(ctx context.Context, s *Server, args []string) error {
+	return runZooKeeper(ctx, s, args, nil)
+}
+
+func startZooKeeperAhead(ctx context.Context, s *Server, args []string) error {
+	root, err := debian(ctx, "libfaketime")
+	if err != nil {
+		return err
+	}
+	found, _ := filepath.Glob(root + "/usr/lib/*/faketime/libfaketime.so.1")
+	if len(found) == 0 {
+		return fmt.Errorf("%w: libfaketime has no library", ErrUnavailable)
+	}
+	if err := s.write("offset", "+1h"); err != nil {
+		return err
+	}
+	return runZooKeeper(ctx, s, args, []string{
+		"LD_PRELOAD=" + found[0], "FAKETIME_TIMESTAMP_FILE=" + s.path("offset"), "FAKETIME_CACHE_DURATION=1",
+		"FAKETIME_DONT_FAKE_MONOTONIC=1", "FAKETIME_FORCE_MONOTONIC_FIX=0",
+	})
+}
+
+func runZooKeeper(ctx context.Context, s *Server, args, env []string) error {
 	java, err := exec.LookPath("java")
 	if err != nil {
 		return fmt.Errorf("%w: %w", ErrUnavailable, err)
@@ -47,7 +75,7 @@ func startZooKeeper(ctx context.Context, s *Server, args []string) error {
 		path := "/usr/share/java/" + jar + ".jar"
 		classPath = append(classPath, root+path, path)
 	}
-	return s.run(ctx, command{path: java, ready: zooKeeperReady, args: []string{
+	return s.run(ctx, command{path: java, env: env, ready: zooKeeperReady, args: []string{
 		"-Xmx512m", "-XX:+UseSerialGC", "-XX:-UsePerfData", "-XX:TieredStopAtLevel=1", "-Dzookeeper.jmx.log4j.disable=true",
 		"-cp", strings.Join(classPath, ":"), "org.apache.zookeeper.server.quorum.QuorumPeerMain", "zoo.cfg",
 	}})

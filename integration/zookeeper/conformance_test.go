@@ -3,8 +3,10 @@ package zookeeper_test
 import (
 	"context"
 	"testing"
+	"time"
 
 	"github.com/shedlock-go/shedlock"
+	"github.com/shedlock-go/shedlock/integration/servers"
 	"github.com/shedlock-go/shedlock/providers/providertest"
 )
 
@@ -20,4 +22,49 @@ func (f *fixture) conform(urls ...string) {
 func TestConformance(t *testing.T) {
 	f := setUp(t)
 	f.conform(f.url)
+}
+
+// TestEnsemble has each node on a member of its own.
+func TestEnsemble(t *testing.T) {
+	t.Parallel()
+	s := servers.Private(t, servers.ZooKeeperEnsemble)
+	f := on(t, s)
+	var urls []string
+	for _, m := range s.Members {
+		urls = append(urls, "zookeeper://"+m.Addr+f.base)
+	}
+	f.conform(urls...)
+
+	t.Run("NoMemberLags", func(t *testing.T) {
+		f := on(t, s)
+		nodes := []shedlock.Provider{f.open(urls[0]), f.open(urls[1]), f.open(urls[2])}
+		for i := range 100 {
+			g := f.take(nodes[i%3], "lag")
+			f.release(nodes[i%3], g)
+			if r, err := nodes[(i+2)%3].Inspect(t.Context(), "lag"); err != nil || r.Held || r.Token != g.Token {
+				t.Fatalf("after the release of %+v, another member shows %+v, error %v", g, r, err)
+			}
+		}
+	})
+	t.Run("LeaderDies", func(t *testing.T) {
+		f := on(t, s)
+		p := f.open(f.url)
+		f.finds(p, "ensemble", shedlock.Healthy, "3 members")
+		a, b := shedlock.New(p, shedlock.WithStoreTimeout(time.Minute)), shedlock.New(f.open(f.url), shedlock.WithStoreTimeout(time.Minute))
+		c := shedlock.Config{Name: "job", AtMostFor: long}
+		first, err := a.Acquire(t.Context(), c)
+		f.ok(err)
+		leader, err := servers.ZooKeeperLeader(t.Context(), s)
+		f.ok(err)
+		f.ok(leader.Kill())
+
+		_, err = b.Acquire(t.Context(), c)
+		f.is(err, shedlock.ErrHeld)
+		f.ok(first.Extend(t.Context(), 2*long))
+		f.ok(first.Release(t.Context()))
+		second, err := b.Acquire(t.Context(), c)
+		if f.ok(err); second.Token() <= first.Token() {
+			t.Errorf("token %d follows %d", second.Token(), first.Token())
+		}
+	})
 }

@@ -1,0 +1,129 @@
+package dynamodb_test
+
+import (
+	"context"
+	"fmt"
+	"testing"
+	"time"
+
+	sdk "github.com/aws/aws-sdk-go-v2/service/dynamodb"
+	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
+
+	"github.com/shedlock-go/shedlock"
+)
+
+func TestRoundTrips(t *testing.T) {
+	f := setUp(t)
+	service := f.front()
+	a, b := f.open(service.URL), f.open(service.URL)
+	c := claim("job", long)
+	c.Tick = time.Now().Truncate(time.Second)
+	var g shedlock.Grant
+	for i, step := range []func(){
+		func() { g = f.expect(a, c, shedlock.Granted) },
+		func() { f.refused(b, "job") },
+		func() { f.refused(b, "job") },
+		func() { f.ok(a.Extend(t.Context(), shedlock.Extension{Grant: g, For: 2 * long})) },
+		func() { f.release(a, g) },
+		func() { c.Owner += "-next"; f.expect(a, c, shedlock.TickDone) },
+		func() { g = f.take(a, "job") },
+		func() { f.ok(a.Release(t.Context(), shedlock.Release{Grant: g, Abandon: true})) },
+	} {
+		before := service.calls.Load()
+		if step(); service.calls.Load() != before+1 {
+			t.Errorf("step %d takes %d round trips", i, service.calls.Load()-before)
+		}
+	}
+}
+
+func TestRetriesOfTheSDK(t *testing.T) {
+	f := setUp(t)
+	service := f.front()
+	p, rival := f.open(service.URL), f.open(f.endpoint)
+	// loseReply lets the next write land, does something and cuts the connection.
+	loseReply := func(meanwhile func()) {
+		service.once(func(c call) *reply {
+			service.pass(c)
+			meanwhile()
+			return nil
+		})
+	}
+	c := claim("job", long)
+	c.Tick = time.Now().Truncate(time.Second)
+	loseReply(func() {})
+	g := f.expect(p, c, shedlock.Granted)
+	if r, err := p.Inspect(t.Context(), "job"); err != nil || r.Token != g.Token {
+		t.Errorf("grant %+v shows as %+v, error %v", g, r, err)
+	}
+	loseReply(func() {})
+	f.ok(p.Extend(t.Context(), shedlock.Extension{Grant: g, For: 2 * long}))
+	loseReply(func() { f.take(rival, "job") })
+	f.release(p, g)
+	f.refused(p, "job")
+
+	// Its own first attempt must not read as a tick that another node ran.
+	config := shedlock.Config{Name: "brief", AtMostFor: long, Tick: c.Tick}
+	loseReply(func() { f.javaUnlock("brief") })
+	exec := shedlock.New(p, shedlock.WithStoreTimeout(time.Minute))
+	_, err := exec.Acquire(t.Context(), config)
+	f.mentions(err, "ended before")
+	for start := time.Now(); err != nil && time.Since(start) < time.Minute; time.Sleep(20 * time.Millisecond) {
+		_, err = exec.Acquire(t.Context(), config)
+	}
+	f.ok(err)
+}
+
+func TestLateCopiesChangeNothing(t *testing.T) {
+	f := setUp(t)
+	service := f.front()
+	p := f.open(service.URL)
+	copies := make(chan call, 2)
+	record := func(c call) *reply { copies <- c; return service.pass(c) }
+	service.once(record)
+	g := f.take(p, "job")
+	service.once(record)
+	f.ok(p.Extend(t.Context(), shedlock.Extension{Grant: g, For: 2 * long}))
+	// The release comes a minute later.
+	service.shift.Store(int64(time.Minute))
+	_, err := p.Inspect(t.Context(), "job")
+	f.ok(err)
+	f.release(p, g)
+	service.pass(<-copies)
+	service.pass(<-copies)
+	f.take(p, "job")
+}
+
+func TestThrottlingIsRetried(t *testing.T) {
+	f := setUp(t)
+	service := f.front()
+	exec := shedlock.New(f.open(service.URL, "max_attempts=1"), shedlock.WithStoreTimeout(time.Minute))
+	for _, kind := range []string{"ProvisionedThroughputExceededException", "ThrottlingException", "TransactionConflictException", "ReplicatedWriteConflictException"} {
+		service.once(func(call) *reply { return failure(kind) })
+		if ran, err := exec.Run(t.Context(), shedlock.Config{Name: "job"}, func(context.Context) error { return nil }); !ran || err != nil {
+			t.Errorf("%s: ran: %t, error: %v", kind, ran, err)
+		}
+	}
+}
+
+func TestListPages(t *testing.T) {
+	f := setUp(t)
+	p := f.open(f.endpoint)
+	for first := 0; first < 1100; first += 25 {
+		puts := make([]types.WriteRequest, 25)
+		for i := range puts {
+			puts[i].PutRequest = &types.PutRequest{Item: javaItem(fmt.Sprint((first+i)%2, "-", first+i), time.Now())}
+		}
+		_, err := f.client.BatchWriteItem(t.Context(), &sdk.BatchWriteItemInput{RequestItems: map[string][]types.WriteRequest{f.table: puts}})
+		f.ok(err)
+	}
+	for prefix, want := range map[string]int{"": 1100, "1-": 550, "none": 0} {
+		found, pages := 0, 0
+		f.ok(p.List(t.Context(), prefix, func(page []shedlock.Record) error {
+			found, pages = found+len(page), pages+1
+			return nil
+		}))
+		if found != want || pages != 2 {
+			t.Errorf("prefix %q lists %d locks in %d pages, want %d in 2", prefix, found, pages, want)
+		}
+	}
+}

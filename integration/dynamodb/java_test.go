@@ -1,0 +1,166 @@
+package dynamodb_test
+
+import (
+	"errors"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	sdk "github.com/aws/aws-sdk-go-v2/service/dynamodb"
+	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
+
+	"github.com/shedlock-go/shedlock"
+)
+
+func iso(t time.Time) types.AttributeValue { return text(t.UTC().Format("2006-01-02T15:04:05.000Z")) }
+
+func javaItem(name string, until time.Time) attributes {
+	return attributes{"_id": text(name), "lockUntil": iso(until), "lockedAt": iso(until.Add(-long)), "lockedBy": text("java-host")}
+}
+
+// javaLock makes Java's attempt.
+func (f *fixture) javaLock(name string) bool {
+	f.Helper()
+	_, err := f.client.UpdateItem(f.Context(), &sdk.UpdateItemInput{
+		TableName: &f.table, Key: id(name),
+		UpdateExpression:          new("set lockUntil = :until, lockedAt = :now, lockedBy = :host"),
+		ConditionExpression:       new("lockUntil <= :now or attribute_not_exists(lockUntil)"),
+		ExpressionAttributeValues: attributes{":until": iso(time.Now().Add(long)), ":now": iso(time.Now()), ":host": text("java-host")},
+	})
+	if _, held := errors.AsType[*types.ConditionalCheckFailedException](err); held {
+		return false
+	}
+	f.ok(err)
+	return true
+}
+
+// javaUnlock makes Java's release, by a clock that is far enough behind for the
+// lock to be free at once.
+func (f *fixture) javaUnlock(name string) {
+	f.Helper()
+	_, err := f.client.UpdateItem(f.Context(), &sdk.UpdateItemInput{
+		TableName: &f.table, Key: id(name), UpdateExpression: new("set lockUntil = :until"),
+		ExpressionAttributeValues: attributes{":until": iso(time.Now().Add(-time.Minute))},
+	})
+	f.ok(err)
+}
+
+// timeOf reads an attribute that must have Java's format.
+func (f *fixture) timeOf(name, attribute string) time.Time {
+	f.Helper()
+	value, _ := f.get(id(name))[attribute].(*types.AttributeValueMemberS)
+	if value == nil || !regexp.MustCompile(`^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}Z$`).MatchString(value.Value) {
+		f.Fatalf("Java cannot use %s %+v", attribute, value)
+	}
+	t, err := time.Parse(time.RFC3339, value.Value)
+	f.ok(err)
+	return t
+}
+
+func TestJavaRecords(t *testing.T) {
+	f := setUp(t)
+	p := f.open(f.endpoint)
+	f.put(javaItem("live", time.Now().Add(long)))
+	f.put(javaItem("expired", time.Now().Add(-time.Minute)))
+	f.put(attributes{"_id": text("no-fraction"), "lockUntil": text("2020-01-02T03:04:05Z")})
+	found, err := f.list(p, "")
+	f.ok(err)
+	if live := found["live"]; len(found) != 3 || found["expired"].Held || !live.Held || live.Owner != "java-host" || live.Token != 0 {
+		t.Errorf("listed %+v", found)
+	}
+	f.refused(p, "live")
+	for _, name := range []string{"expired", "no-fraction", "new"} {
+		before := time.Now()
+		g := f.take(p, name)
+		until := f.timeOf(name, "lockUntil")
+		if until.Sub(f.timeOf(name, "lockedAt")) != long || until.Before(before.Add(long)) || f.javaLock(name) {
+			t.Errorf("%s: a lock of %v, taken at %v, lasts for Java until %v", name, long, before, until)
+		}
+		if f.release(p, g); !f.javaLock(name) {
+			t.Errorf("Java cannot take %s after its release", name)
+		}
+		f.refused(p, name)
+	}
+}
+
+func TestJavaTakesTurns(t *testing.T) {
+	f := setUp(t)
+	p, ctx := f.open(f.endpoint), t.Context()
+	c := claim("job", long)
+	c.Tick = time.Now().Truncate(time.Second)
+	stale := f.expect(p, c, shedlock.Granted)
+	f.javaUnlock("job")
+	f.is(p.Extend(ctx, shedlock.Extension{Grant: stale, For: long}), shedlock.ErrLost)
+	f.javaLock("job")
+
+	f.is(p.Extend(ctx, shedlock.Extension{Grant: stale, For: long}), shedlock.ErrLost)
+	f.is(p.Release(ctx, shedlock.Release{Grant: stale}), shedlock.ErrLost)
+	f.is(p.Release(ctx, shedlock.Release{Grant: stale, Abandon: true}), shedlock.ErrLost)
+	seen, err := p.Inspect(ctx, "job")
+	f.ok(err)
+	if !seen.Held || seen.Owner != "java-host" || seen.Token != 0 || !seen.LastTick.Equal(c.Tick) {
+		t.Fatalf("Java's lock shows as %+v", seen)
+	}
+
+	// The same host takes it again.
+	time.Sleep(2 * time.Millisecond)
+	f.javaUnlock("job")
+	f.javaLock("job")
+	f.is(p.Unlock(ctx, seen, false), shedlock.ErrHeld)
+	_, err = shedlock.New(p).Unlock(ctx, "job", true)
+	f.ok(err)
+	f.expect(p, c, shedlock.TickDone)
+	if next := f.take(p, "job"); next.Token <= stale.Token {
+		t.Errorf("token %d follows %d", next.Token, stale.Token)
+	}
+}
+
+func TestCorruptItems(t *testing.T) {
+	f := setUp(t)
+	p := f.open(f.endpoint)
+	corrupt := map[string]attributes{
+		"empty":     {"lockUntil": text("")},
+		"low":       {"lockUntil": text("2020")},
+		"high":      {"lockUntil": text("soon")},
+		"number":    {"lockUntil": &types.AttributeValueMemberN{Value: "1700000000000"}},
+		"plausible": {"lockUntil": text("2020-13-45T00:00:00.000Z")},
+		"token":     {"lockUntil": iso(time.Now().Add(-time.Hour)), "lockToken": text("x")},
+	}
+	for name, item := range corrupt {
+		item["_id"] = text(name)
+		f.put(item)
+	}
+	f.put(attributes{"_id": text("another application's"), "colour": text("red")})
+	f.take(p, "good")
+	found, err := f.list(p, "")
+	if f.mentions(err, "is no ShedLock record"); len(found) != 1 {
+		t.Errorf("before its error, the listing has %+v", found)
+	}
+	for name := range corrupt {
+		_, err := shedlock.New(p).Acquire(t.Context(), shedlock.Config{Name: name, AtMostFor: long})
+		f.mentions(err, `"`+name+`"`)
+		if _, failed := errors.AsType[*shedlock.StoreError](err); !failed {
+			t.Errorf("%s: got %v, want a store error", name, err)
+		}
+	}
+}
+
+func TestSortKey(t *testing.T) {
+	f := setUp(t)
+	p := f.open(f.endpoint, "sort_key=sk")
+	for _, sortKey := range []string{"job_SortKey", "another application's"} {
+		item := javaItem("job", time.Now().Add(long))
+		item["sk"] = text(sortKey)
+		f.put(item)
+	}
+	f.refused(p, "job")
+	listed := 0
+	f.ok(p.List(t.Context(), "", func(page []shedlock.Record) error { listed += len(page); return nil }))
+	if listed != 1 {
+		t.Errorf("listed %d locks, want 1", listed)
+	}
+	f.take(p, strings.Repeat("x", 1016))
+	_, err := p.Acquire(t.Context(), claim(strings.Repeat("x", 1017), long))
+	f.mentions(err, "the limit is 1016")
+}

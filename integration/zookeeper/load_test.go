@@ -1,0 +1,137 @@
+package zookeeper_test
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/go-zookeeper/zk"
+
+	"github.com/shedlock-go/shedlock"
+	"github.com/shedlock-go/shedlock/integration/proxy"
+)
+
+func TestRoundTrips(t *testing.T) {
+	f := setUp(t)
+	link := proxy.New(t, f.server.Addr)
+	a, b := f.open(link.URL(f.url)+"?session_timeout=40s"), f.open(link.URL(f.url)+"?session_timeout=40s")
+	var g shedlock.Grant
+	steps := []struct {
+		name string
+		want int
+		do   func()
+	}{
+		{"acquire after another node", 2, func() { g = f.take(a, "job") }},
+		{"skip", 1, func() { f.refused(b, "job") }},
+		{"repeated skip", 1, func() { f.refused(b, "job") }},
+		{"extend", 1, func() { f.ok(a.Extend(t.Context(), shedlock.Extension{Grant: g, For: long})) }},
+		{"release", 1, func() { f.release(a, g) }},
+		{"acquire again", 1, func() { g = f.take(a, "job") }},
+		{"release again", 1, func() { f.release(a, g) }},
+	}
+	// A ping counts too, so the best of several tries does.
+	best := map[string]int{}
+	for try := range 4 {
+		a = f.open(link.URL(f.url) + "?session_timeout=40s")
+		for _, s := range steps {
+			before := link.RoundTrips()
+			s.do()
+			if n := link.RoundTrips() - before; try == 0 || n < best[s.name] {
+				best[s.name] = n
+			}
+		}
+	}
+	for _, s := range steps {
+		if best[s.name] != s.want {
+			t.Errorf("%s takes %d round trips, want %d", s.name, best[s.name], s.want)
+		}
+	}
+}
+
+func (f *fixture) batch(p shedlock.Batcher, names []string, want func(i int) shedlock.Verdict) []shedlock.Release {
+	f.Helper()
+	claims, releases := make([]shedlock.Claim, len(names)), make([]shedlock.Release, len(names))
+	for i, name := range names {
+		claims[i] = claim(name, long)
+		releases[i].Name, releases[i].Owner = name, claims[i].Owner
+	}
+	answers, err := p.AcquireBatch(f.Context(), claims)
+	f.ok(err)
+	for i, a := range answers {
+		if a.Err != nil || a.Verdict != want(i) {
+			f.Fatalf("claim %d: got %+v, want verdict %d", i, a, want(i))
+		}
+	}
+	return releases
+}
+
+func all(v shedlock.Verdict) func(int) shedlock.Verdict {
+	return func(int) shedlock.Verdict { return v }
+}
+
+// A full batch of these is over the server's limit for a request.
+func TestBatchOfLongestNames(t *testing.T) {
+	f := setUp(t)
+	p := f.open(f.url)
+	size, _ := p.BatchLimits()
+	names := make([]string, size)
+	for i := range names {
+		names[i] = fmt.Sprintf("%04d%s", i, strings.Repeat("😀", 255))
+	}
+	errs, err := p.ReleaseBatch(t.Context(), f.batch(p, names, all(shedlock.Granted)))
+	f.ok(errors.Join(append(errs, err)...))
+}
+
+func TestBatchDoesNotTrustWhatItSaw(t *testing.T) {
+	f := setUp(t)
+	a, b := f.open(f.url), f.open(f.url)
+	for name, change := range map[string]func(shedlock.Release){
+		"released": func(r shedlock.Release) { f.release(a, r.Grant) },
+		"Java":     func(r shedlock.Release) { f.javaUnlock(r.Name) },
+		"made anew": func(r shedlock.Release) {
+			f.ok(deleteAll(f.conn, f.base+"/"+r.Name))
+			f.plant(f.base+"/"+r.Name, iso(time.Now()))
+			f.javaUnlock(r.Name)
+		},
+	} {
+		names := make([]string, 20)
+		for i := range names {
+			names[i] = fmt.Sprint(name, i)
+		}
+		held := f.batch(a, names, all(shedlock.Granted))
+		f.batch(b, names, all(shedlock.Held))
+		f.batch(b, names, all(shedlock.Held))
+		change(held[7])
+		f.batch(b, names, func(i int) shedlock.Verdict {
+			if i == 7 {
+				return shedlock.Granted
+			}
+			return shedlock.Held
+		})
+	}
+}
+
+// The names alone are twice the client's initial buffer.
+func TestListAmongManyChildren(t *testing.T) {
+	f := setUp(t)
+	p := f.open(f.url + "?session_timeout=40s")
+	const children, step = 100_000, 4000
+	for first := 0; first < children; first += step {
+		ops := make([]any, step)
+		for i := range ops {
+			ops[i] = &zk.CreateRequest{Path: fmt.Sprintf("%s/nightly-report-for-tenant-%06d", f.base, (first+i)*4), Data: []byte(iso(time.Now())), Acl: anyone}
+		}
+		_, err := f.conn.Multi(ops...)
+		f.ok(err)
+	}
+	found, pages := 0, 0
+	f.ok(p.List(t.Context(), "nightly-report-for-tenant-07", func(page []shedlock.Record) error {
+		found, pages = found+len(page), pages+1
+		return nil
+	}))
+	if found != 2500 || pages < 3 {
+		t.Errorf("listed %d locks in %d pages, want 2500 in several", found, pages)
+	}
+}

@@ -1,0 +1,124 @@
+package zookeeper
+
+import (
+	"errors"
+	"net/url"
+	"path"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/go-zookeeper/zk"
+
+	"github.com/shedlock-go/shedlock"
+)
+
+func FuzzNode(f *testing.F) {
+	f.Add(".shedlock:3,60000,0,0,1700000000000,0,host:1:a", int32(3), "2026-01-02T03:04:05.000Z")
+	f.Add(".shedlock:3,9223372036854775807,1,1,1,1,x", int32(3), "")
+	f.Add(".shedlock:4294967299,0,0,0,0,0,", int32(3), "9999-12-31T23:59:59.999999999Z")
+	f.Add("nested", int32(0), "0000-01-01T00:00:00Z")
+	f.Fuzz(func(t *testing.T, child string, version int32, data string) {
+		const at = 1_800_000_000_000
+		n, _, err := parseChildren([]string{child}, &zk.Stat{Version: version, Mzxid: 7, Mtime: at})
+		if err == nil && n.foreign {
+			n.until, err = parseData([]byte(data))
+		}
+		if err != nil {
+			return
+		}
+		if again, ok := parseMark(n.String()); !ok || again != n.mark || n.version != version {
+			t.Errorf("mark %+v is read back as %+v", n.mark, again)
+		}
+		r := n.record("job", span{at, at, 7})
+		if r.Left < 0 || r.Held != (n.until > at) || n.foreign && (r.Owner != "" || r.Token != 0) {
+			t.Errorf("node %+v shows as %+v", n, r)
+		}
+	})
+}
+
+// A name that can be read back from its path shares it with no other.
+func FuzzName(f *testing.F) {
+	for _, name := range []string{"report", "a/b", "..", "a//b", "/", "a%2F", ".shedlock=..", "a/.shedlock:1", "😀", "\xff"} {
+		f.Add(name)
+	}
+	f.Fuzz(func(t *testing.T, name string) {
+		at := (&Provider{base: "/base"}).pathOf(name)
+		relative, inside := strings.CutPrefix(at, "/base/")
+		if back, ok := nameOf(relative); !ok || back != name || !inside || path.Clean(at) != at {
+			t.Errorf("name %q has path %q, read back as %q", name, at, back)
+		}
+	})
+}
+
+func FuzzURL(f *testing.F) {
+	f.Add("a:2181,b", "/shedlock/", "session_timeout=10s&acl=open")
+	f.Add("[::1]", "/a/../b", "tls=true")
+	f.Fuzz(func(t *testing.T, host, base, query string) {
+		if strings.Contains(strings.ToLower((&url.URL{RawQuery: query}).Query().Encode()), "tls_") {
+			t.Skip("it would read files")
+		}
+		got, err := parseURL(&url.URL{Scheme: "zookeeper", Host: host, Path: base, RawQuery: query})
+		if err != nil && !errors.Is(err, shedlock.ErrConfig) || err == nil && path.Clean(got.provider.base) != got.provider.base {
+			t.Errorf("got %+v, error %v", got, err)
+		}
+	})
+}
+
+func TestURL(t *testing.T) {
+	parse := func(raw string) (*target, error) {
+		u, err := url.Parse("zookeeper://" + raw)
+		if err != nil {
+			t.Fatal(err)
+		}
+		return parseURL(u)
+	}
+	for raw, want := range map[string]string{"h": "/shedlock", "h/": "/shedlock", "h/app/locks/": "/app/locks", "h/a?ACL=Open": "/a"} {
+		if got, err := parse(raw); err != nil || got.provider.base != want || got.link.hosts[0] != "h:2181" {
+			t.Errorf("%s: got %+v, error %v", raw, got, err)
+		}
+	}
+	for raw, want := range map[string]string{
+		"/shedlock": "names no host", "h//a": "cannot be the path", "h/a/..": "cannot be the path", "user@h": "both a user and a password",
+		"h?acl=creator": "needs a user", "h?acl=all": "open or creator", "h?session_timeout=5": "between 1s and 1h", "h?timeout=5s": "session_timeout",
+	} {
+		if _, err := parse(raw); !errors.Is(err, shedlock.ErrConfig) || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got error %v, want one with %q", raw, err, want)
+		}
+	}
+}
+
+func TestWhatSettlesExpiry(t *testing.T) {
+	n := marked(mark{term: 1000, owner: "a"}, &zk.Stat{Mzxid: 10, Mtime: 5000}, nil)
+	for now, want := range map[span]bool{
+		{}:               false,
+		{5500, 5999, 9}:  true,
+		{5990, 6010, 11}: false,
+		{6000, 6010, 10}: true,
+		// The lock may have been written by a new leader whose clock is behind.
+		{9000, 9010, 9}: false,
+	} {
+		if got := now.settles(n); got != want {
+			t.Errorf("%+v settles a lock that ends at 6000: %t, want %t", now, got, want)
+		}
+	}
+}
+
+func TestClockBounds(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var c clock
+		sent := time.Now()
+		time.Sleep(40 * time.Millisecond)
+		c.observe(&zk.Stat{Mzxid: 5, Mtime: 1_000_000}, sent)
+		// The reply to an earlier write may be looked at later.
+		c.observe(&zk.Stat{Mzxid: 4, Mtime: 999_990}, sent)
+		time.Sleep(time.Minute)
+		if got, want := c.now(), (span{1_059_940, 1_060_101, 5}); got != want {
+			t.Errorf("got %+v, want %+v", got, want)
+		}
+		if time.Sleep(sampleLife); c.now() != (span{}) {
+			t.Errorf("an old reading still gives %+v", c.now())
+		}
+	})
+}
