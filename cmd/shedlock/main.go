@@ -16,6 +16,7 @@ import (
 
 	"github.com/shedlock-go/shedlock"
 	"github.com/shedlock-go/shedlock/cmd/shedlock/internal/process"
+	_ "github.com/shedlock-go/shedlock/cmd/shedlock/internal/quickstart"
 	_ "github.com/shedlock-go/shedlock/providers/all"
 )
 

@@ -89,13 +89,22 @@ func (f *File) syntaxError(text []byte, fault error) error {
 		return err != nil && err.Error() == fault.Error()
 	})
 	problem := regexp.MustCompile(`^yaml: (line \d+: )?`).ReplaceAllString(fault.Error(), "")
+	// A value with no true space before it goes wrong only on the next line.
+	near := string(text[ends[max(0, line-2)]:ends[line]])
+	remedy := `indent evenly, and put quotes around a value that starts with * or @ or contains ": "`
 	switch {
 	case strings.Contains(problem, "max depth"):
 		return f.tooDeep(line)
 	case strings.Contains(problem, "UTF-") || strings.Contains(problem, "control characters"):
-		return f.errorf(line, "bad YAML: %s; save the file as plain text in UTF-8", problem)
+		remedy = "save the file as plain text in UTF-8"
+	case strings.Contains(near, "```"):
+		remedy = "remove the Markdown fence (```)"
+	case strings.Contains(near, "\u00a0"):
+		remedy = "replace the no-break space (U+00A0) on this line or the one before with a plain one"
+	case strings.Contains(near, "\n\t"):
+		remedy = "indent with spaces, not tabs"
 	}
-	return f.errorf(line, "bad YAML: %.200s; indent evenly with spaces, and put quotes around a value that starts with * or @ or contains \": \"", problem)
+	return f.errorf(line, "bad YAML: %.200s; %s", problem, remedy)
 }
 
 func (f *File) tooDeep(line int) error {

@@ -12,6 +12,7 @@ package watchdog
 import (
 	"io"
 	"os"
+	"os/signal"
 	"runtime"
 	"syscall"
 	"time"
@@ -42,6 +43,9 @@ func (o order) read() (group int, left time.Duration) {
 
 func init() {
 	if len(os.Args) == 1 && os.Args[0] == name {
+		// A service manager may ask all of a service's processes to end. This one
+		// must be the last.
+		signal.Ignore(syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
 		serve(os.Stdin)
 		os.Exit(0)
 	}
