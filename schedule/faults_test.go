@@ -32,26 +32,27 @@ func TestSilentStore(t *testing.T) {
 }
 
 func TestOutageIsRetriedWhileTheTickIsCurrent(t *testing.T) {
+	const period = 2 * minute
 	for name, job := range map[string]schedule.Job{"plain": {}, "catch-up": {CatchUp: 1}, "overlap": {Overlap: 2}} {
 		for _, f := range []fault{broken, dropsReply} {
 			t.Run(name, func(t *testing.T) {
 				simulate(t, func(c *cluster) {
-					job.Name, job.FixedRate = "j", hour
+					job.Name, job.FixedRate = "j", period
 					n := c.start(job)
-					c.until(hour - second)
+					c.until(period - second)
 					n.link.set(f)
-					c.until(hour + 7*second)
+					c.until(period + 7*second)
 					n.link.set(healthy)
-					c.until(hour + minute)
-					c.wantTicks("j", hour)
+					c.until(period + minute)
+					c.wantTicks("j", period)
 
-					c.until(2*hour - second)
+					c.until(2*period - second)
 					n.link.set(broken)
-					c.until(3*hour + minute)
+					c.until(3*period + minute)
 					n.link.set(healthy)
-					c.until(4*hour - second)
-					c.wantTicks("j", hour, 3*hour)
-					c.wantMissed(hour, 2*hour)
+					c.until(4*period - second)
+					c.wantTicks("j", period, 3*period)
+					c.wantMissed(period, 2*period)
 				})
 			})
 		}
