@@ -28,7 +28,7 @@ const (
 // A quorum follows how many replicas of one primary must confirm a write.
 type quorum struct {
 	mu sync.Mutex
-	// history is the primary's replication id, which a promotion changes.
+	// history is the primary's replication id.
 	history string
 	want    int
 	counted time.Time
@@ -40,7 +40,9 @@ type quorum struct {
 
 // A census is what a primary says of its replicas.
 type census struct {
-	history string
+	// history is its replication id, and parent the one that it followed before
+	// it was promoted.
+	history, parent string
 	// need is how many of them should confirm a write.
 	need int
 }
@@ -54,9 +56,13 @@ func (q *quorum) update(c census, sent, now time.Time) int {
 	if c.need < q.want && q.shortSince.IsZero() {
 		q.shortSince = sent
 	}
-	if c.need >= q.want || c.history != q.history || now.Sub(q.shortSince) >= grace {
-		q.history, q.want, q.shortSince = c.history, c.need, time.Time{}
+	// A successor is rightly one replica short. A primary that has merely
+	// restarted is not: a failover may be under way without it.
+	succeeded := c.parent != "" && c.parent == q.history
+	if c.need >= q.want || succeeded || now.Sub(q.shortSince) >= grace {
+		q.want, q.shortSince = c.need, time.Time{}
 	}
+	q.history = c.history
 	return q.want
 }
 
@@ -79,7 +85,7 @@ func takeCensus(info map[string]string) census {
 			live++
 		}
 	}
-	return census{history: info["master_replid"], need: max(live, (synced+1)/2)}
+	return census{history: info["master_replid"], parent: info["master_replid2"], need: max(live, (synced+1)/2)}
 }
 
 // parseInfo reads a reply of INFO.
@@ -138,6 +144,8 @@ func (p *Provider) confirmation(ctx context.Context, node *goredis.Client) (conf
 func (c confirmation) around(ctx context.Context, node *goredis.Client, cmds []goredis.Cmder) error {
 	have, want, err := c.send(ctx, node, cmds)
 	switch {
+	case denied(err):
+		return fmt.Errorf("wait for replicas: %w; allow WAIT, or set replicas to 0 if a failover may lose locks", err)
 	case err != nil:
 		return fmt.Errorf("wait for replicas: %w", explain(err, false))
 	case have < want:

@@ -18,7 +18,8 @@ var clientDefaults = map[string]string{
 	"context_timeout_enabled": "true",
 	// The executor retries, within its own time limit.
 	"dialer_retries": "1",
-	"max_retries":    "-1",
+	// This is for SCAN and INFO on a stale connection. Scripts are never repeated.
+	"max_retries": "2",
 	// These would cost round trips, or a second set of connections, for nothing.
 	"protocol":           "2",
 	"disable_identity":   "true",

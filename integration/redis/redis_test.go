@@ -7,7 +7,9 @@ import (
 	"errors"
 	"log/slog"
 	"net/url"
+	"strconv"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -27,12 +29,16 @@ const (
 	patience = time.Minute
 )
 
+var topologies = []*servers.Store{servers.Redis, servers.RedisSentinel, servers.RedisCluster}
+
 func init() { logging.Disable() }
 
 func TestConformance(t *testing.T) {
 	t.Parallel()
-	for _, store := range []*servers.Store{servers.Redis, servers.RedisSentinel, servers.RedisCluster} {
-		t.Run(store.Name, func(t *testing.T) {
+	g := group{t: t}
+	defer g.wait()
+	for _, store := range topologies {
+		g.run(store.Name, func(t *testing.T) {
 			s, opened := servers.Shared(t, store), 0
 			client := connect(t, s)
 			providertest.Run(t, func(t *testing.T) shedlock.Provider {
@@ -47,6 +53,15 @@ func TestConformance(t *testing.T) {
 		})
 	}
 }
+
+// A group runs subtests that mostly sleep at once, beyond the limit of t.Parallel.
+type group struct {
+	t  *testing.T
+	wg sync.WaitGroup
+}
+
+func (g *group) run(name string, test func(*testing.T)) { g.wg.Go(func() { g.t.Run(name, test) }) }
+func (g *group) wait()                                  { g.wg.Wait() }
 
 func open(t *testing.T, url string) *redis.Provider {
 	t.Helper()
@@ -154,4 +169,50 @@ func eventually(t *testing.T, what string, done func() bool) {
 			t.Fatalf("gave up waiting until %s", what)
 		}
 	}
+}
+
+func list(t *testing.T, p shedlock.Provider, prefix string) map[string]shedlock.Record {
+	t.Helper()
+	records := make(map[string]shedlock.Record)
+	for r, err := range executor(p).List(t.Context(), prefix) {
+		ok(t, err)
+		if _, twice := records[r.Name]; twice {
+			t.Fatalf("%q is listed twice", r.Name)
+		}
+		records[r.Name] = r
+	}
+	return records
+}
+
+// many returns n claims whose names start with prefix, every other one with a tick.
+func many(prefix string, n int) []shedlock.Claim {
+	claims := make([]shedlock.Claim, n)
+	for i := range claims {
+		if claims[i] = claim(prefix + strconv.Itoa(i)); i%2 == 1 {
+			claims[i].Tick = tick(1)
+		}
+	}
+	return claims
+}
+
+func acquireAll(t *testing.T, p *redis.Provider, claims []shedlock.Claim) {
+	t.Helper()
+	for i, a := range must(p.AcquireBatch(t.Context(), claims))(t) {
+		if a.Err != nil || a.Verdict != shedlock.Granted {
+			t.Fatalf("claim of %q: got %+v", claims[i].Name, a)
+		}
+	}
+}
+
+func releaseAll(t *testing.T, p *redis.Provider, claims []shedlock.Claim) {
+	t.Helper()
+	var releases []shedlock.Release
+	for _, c := range claims {
+		releases = append(releases, shedlock.Release{Grant: grant(c)})
+	}
+	ok(t, errors.Join(must(p.ReleaseBatch(t.Context(), releases))(t)...))
+}
+
+func extend(t *testing.T, p shedlock.Provider, c shedlock.Claim) error {
+	return p.Extend(t.Context(), shedlock.Extension{Grant: grant(c), For: long})
 }

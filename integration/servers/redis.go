@@ -6,7 +6,7 @@ import "context"
 // so a restart empties it.
 var Redis = &Store{Name: "redis", url: func(addr string) string { return "redis://" + addr }, local: startRedis}
 
-var redisReady = answers("PING\r\n", "PONG|NOAUTH")
+var redisReady = answers("PING\r\n", "PONG|NOAUTH|NOPERM")
 
 func startRedis(ctx context.Context, s *Server, args []string) error {
 	return runRedis(ctx, s, "", args)

@@ -11,16 +11,11 @@ for i = 1, n do
     now = time[1] * 1000000 + time[2]
   end
   local last, before = '0', '0'
-  if tick and values[n + i] then
-    last, before = string.match(values[n + i], TICK)
-  elseif tick and call('EXISTS', tickKey) == 1 then
-    -- MGET takes a key of another type for a missing one.
-    last = nil
-  end
+  if tick then last, before = ticks(values[n + i], tickKey) end
 
   if value and not find(value, LOCK) then
     values[i] = key
-  elseif not last or #last > 15 or #before > 15 then
+  elseif not last then
     values[i] = tickKey
   elseif mine then
     -- A repeat. WAIT covers only this connection's writes, so make one.

@@ -11,6 +11,17 @@
 -- Functions and tables cost a lone call dearly, so the scripts have few, and
 -- each reply takes the place of its value.
 local KEYS, ARGV, call, find = KEYS, ARGV, redis.call, string.find
-local OWNER, LOCK, TICK = 32, '^ADDED:%d%d%d%d%-%d%d%-%d%dT[%d:.]+Z@', '^(%d+) (%d+) (%S*)$'
+local OWNER, LOCK = 32, '^ADDED:%d%d%d%d%-%d%d%-%d%dT[%d:.]+Z@'
 local n = #ARGV - #KEYS - 1
 local values = call('MGET', unpack(KEYS))
+
+-- ticks reads a tick key, and returns nil if that holds something else.
+local ticks = #KEYS > n and function(value, key)
+  if value then
+    local last, before, owner = string.match(value, '^(%d+) (%d+) (%S*)$')
+    if last and #last <= 15 and #before <= 15 then return last, before, owner end
+  elseif redis.call('EXISTS', key) == 0 then
+    -- MGET takes a key of another type for a missing one.
+    return '0', '0'
+  end
+end

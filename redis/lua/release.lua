@@ -11,7 +11,7 @@ for i = 1, n do
     call('PEXPIRE', KEYS[i], hold)
   end
   if values[n + i] and ARGV[2 * n + i] == '1' and (mine or not value) then
-    local _, before, ticker = string.match(values[n + i], TICK)
+    local _, before, ticker = ticks(values[n + i])
     if ticker == owner then
       mine = true
       if before == '0' then
