@@ -27,7 +27,7 @@ func (p *Provider) acquire(ctx context.Context, cs []shedlock.Claim) []shedlock.
 		p.look(ctx, cs, uses, answers)
 	}
 	added := java.Added(now, "")
-	results := p.write(ctx, uses, &p.streaks.acquire, func(i int, lease clientv3.LeaseID) step {
+	results := p.apply(ctx, uses, &p.streaks.acquire, func(i int, lease clientv3.LeaseID) step {
 		return p.take(&cs[i], added+cs[i].Owner, lease)
 	})
 	for i := range cs {
@@ -46,7 +46,7 @@ func (p *Provider) acquire(ctx context.Context, cs []shedlock.Claim) []shedlock.
 
 // look answers the claims without a lease that cannot win, and makes them idle.
 func (p *Provider) look(ctx context.Context, cs []shedlock.Claim, uses []use, answers []shedlock.BatchAnswer) {
-	ops := make([]clientv3.Op, 0, len(cs))
+	ops := make([]op, 0, len(cs))
 	for i := range cs {
 		if uses[i].lease == nil {
 			ops = p.appendReads(ops, &cs[i])
@@ -70,10 +70,10 @@ func (p *Provider) look(ctx context.Context, cs []shedlock.Claim, uses []use, an
 	}
 }
 
-func (p *Provider) appendReads(ops []clientv3.Op, c *shedlock.Claim) []clientv3.Op {
-	ops = append(ops, clientv3.OpGet(p.locks+c.Name))
+func (p *Provider) appendReads(ops []op, c *shedlock.Claim) []op {
+	ops = append(ops, get(p.locks+c.Name))
 	if !c.Tick.IsZero() {
-		ops = append(ops, clientv3.OpGet(p.ticks+c.Name))
+		ops = append(ops, get(p.ticks+c.Name))
 	}
 	return ops
 }
@@ -83,11 +83,11 @@ func (p *Provider) appendReads(ops []clientv3.Op, c *shedlock.Claim) []clientv3.
 func (p *Provider) take(c *shedlock.Claim, value string, lease clientv3.LeaseID) step {
 	lock := p.locks + c.Name
 	reads := p.appendReads(nil, c)
-	win := clientv3.OpPut(lock, value, clientv3.WithLease(lease))
+	win := write(&pb.PutRequest{Key: []byte(lock), Value: []byte(value), Lease: int64(lease)})
 	if !c.Tick.IsZero() {
 		tick := p.ticks + c.Name
-		win = when(valueIs(tick, pb.Compare_GREATER, tickBound(c.Tick)), reads,
-			win, clientv3.OpPut(tick, tickValue(c.Tick, c.Owner), clientv3.WithPrevKV())).op()
+		mark := write(&pb.PutRequest{Key: []byte(tick), Value: []byte(tickValue(c.Tick, c.Owner)), PrevKv: true})
+		win = nest(when(valueIs(tick, pb.Compare_GREATER, tickBound(c.Tick)), reads, win, mark))
 	}
 	return when(writtenAt(lock, 0), do(win), reads...)
 }

@@ -65,7 +65,7 @@ func (p *Provider) checkHistory(ctx context.Context) shedlock.Finding {
 	f := shedlock.Finding{Check: "compaction", Severity: shedlock.Healthy, Detail: "old revisions are compacted"}
 	ctx, cancel := oneTry(ctx)
 	defer cancel()
-	reply, err := p.kv.Get(ctx, p.locks, clientv3.WithRev(1))
+	reply, err := p.client.Get(ctx, p.locks, clientv3.WithRev(1))
 	switch {
 	case errors.Is(err, rpctypes.ErrCompacted):
 	case err != nil:

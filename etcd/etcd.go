@@ -31,7 +31,7 @@ const (
 // Provider is a [shedlock.Provider] on etcd. A grant must be extended and
 // released through the Provider that gave it.
 type Provider struct {
-	kv     clientv3.KV
+	commit committer
 	client *clientv3.Client
 	leases *pool
 	env    string
@@ -70,7 +70,7 @@ func New(client *clientv3.Client, options ...Option) (*Provider, error) {
 	if client == nil || client.ActiveConnection() == nil {
 		return nil, fmt.Errorf("%w: the etcd client has no connection; make it with clientv3.New", shedlock.ErrConfig)
 	}
-	p.kv, p.leases = client.KV, newPool(clientv3.RetryLeaseClient(client))
+	p.commit, p.leases = newCommitter(client), newPool(clientv3.RetryLeaseClient(client))
 	p.locks, p.ticks = "shedlock:"+p.env+":", "shedlock-tick:"+p.env+":"
 	return p, nil
 }
@@ -92,8 +92,8 @@ func (p *Provider) Close() error {
 // Traits implements [shedlock.Provider]: etcd tells no time, and ends locks late.
 func (*Provider) Traits() shedlock.Traits { return shedlock.Traits{Slack: slack, NoClock: true} }
 
-// BatchLimits implements [shedlock.Batcher].
-func (*Provider) BatchLimits() (size, flights int) { return maxOps, 1 }
+// BatchLimits implements [shedlock.Batcher]. A call may read or compare two things.
+func (*Provider) BatchLimits() (size, flights int) { return maxOps / 2, 1 }
 
 // Acquire implements [shedlock.Provider].
 func (p *Provider) Acquire(ctx context.Context, c shedlock.Claim) (shedlock.Answer, error) {

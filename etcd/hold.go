@@ -31,14 +31,9 @@ func (p *Provider) conclude(uses []use, results []result, success outcome) []err
 	return errs
 }
 
-func stillOurs(key string, g *shedlock.Grant) clientv3.Cmp {
+func stillOurs(key string, g *shedlock.Grant) *pb.Compare {
 	value, _ := g.State.(lockValue)
 	return valueIs(key, pb.Compare_EQUAL, string(value))
-}
-
-// move puts a key on another lease, and keeps its value and its token.
-func move(key string, lease clientv3.LeaseID) clientv3.Op {
-	return clientv3.OpPut(key, "", clientv3.WithIgnoreValue(), clientv3.WithLease(lease))
 }
 
 // extend moves locks to leases that end later. Since IDs rise with the end, the
@@ -49,10 +44,10 @@ func (p *Provider) extend(ctx context.Context, es []shedlock.Extension) []error 
 	for i, e := range es {
 		uses[i] = use{holder: holder{e.Name, e.Owner}, end: now.Add(e.For)}
 	}
-	results := p.write(ctx, uses, &p.streaks.extend, func(i int, lease clientv3.LeaseID) step {
+	results := p.apply(ctx, uses, &p.streaks.extend, func(i int, lease clientv3.LeaseID) step {
 		key := p.locks + es[i].Name
-		running := []clientv3.Cmp{stillOurs(key, &es[i].Grant), leaseBelow(key, p.leases.firstHoldID())}
-		return step{conditions: running, then: do(when(leaseBelow(key, lease), do(move(key, lease))).op())}
+		running := []*pb.Compare{stillOurs(key, &es[i].Grant), leaseBelow(key, p.leases.firstHoldID())}
+		return &pb.TxnRequest{Compare: running, Success: do(nest(when(leaseBelow(key, lease), do(move(key, lease)))))}
 	})
 	return p.conclude(uses, results, extended)
 }
@@ -70,10 +65,10 @@ func (p *Provider) release(ctx context.Context, rs []shedlock.Release) []error {
 			uses[i].end, uses[i].hold = now.Add(r.Hold), true
 		}
 	}
-	results := p.write(ctx, uses, &p.streaks.release, func(i int, lease clientv3.LeaseID) step {
+	results := p.apply(ctx, uses, &p.streaks.release, func(i int, lease clientv3.LeaseID) step {
 		key := p.locks + rs[i].Name
 		if lease == clientv3.NoLease {
-			return when(stillOurs(key, &rs[i].Grant), do(clientv3.OpDelete(key)))
+			return when(stillOurs(key, &rs[i].Grant), do(remove(key)))
 		}
 		return when(stillOurs(key, &rs[i].Grant), do(move(key, lease)))
 	})
@@ -89,13 +84,13 @@ func (p *Provider) release(ctx context.Context, rs []shedlock.Release) []error {
 
 // abandon undoes a claim, of which only the owner may be known.
 func (p *Provider) abandon(ctx context.Context, h holder) error {
-	err := p.amend(ctx, h.name, func(e entry) ([]clientv3.Op, error) {
-		var ops []clientv3.Op
+	err := p.amend(ctx, h.name, func(e entry) ([]op, error) {
+		var ops []op
 		if e.lock != nil {
 			if _, owner, _ := java.ParseAdded(string(e.lock.Value)); owner != h.owner {
 				return nil, shedlock.ErrLost
 			}
-			ops = append(ops, clientv3.OpDelete(p.locks+h.name))
+			ops = append(ops, remove(p.locks+h.name))
 		}
 		if _, owner, _ := parseTick(e.tick); owner == h.owner {
 			reopen, err := p.reopenTick(ctx, p.ticks+h.name, e)
@@ -113,24 +108,24 @@ func (p *Provider) abandon(ctx context.Context, h holder) error {
 }
 
 // reopenTick returns the operation that puts back the tick before e's.
-func (p *Provider) reopenTick(ctx context.Context, key string, e entry) (clientv3.Op, error) {
+func (p *Provider) reopenTick(ctx context.Context, key string, e entry) (op, error) {
 	before, err := p.tickBefore(ctx, key, e.tick)
 	if before == nil {
-		return clientv3.OpDelete(key), err
+		return remove(key), err
 	}
 	value := string(before.Value)
 	// It goes back without its owner, who can no longer abandon it.
 	if tick, _, err := parseTick(before); err == nil {
 		value = tickValue(tick, "")
 	}
-	return clientv3.OpPut(key, value), err
+	return write(&pb.PutRequest{Key: []byte(key), Value: []byte(value)}), err
 }
 
 // amend reads a name's keys and makes the changes that decide returns for them,
 // starting again if the keys were written meanwhile.
-func (p *Provider) amend(ctx context.Context, name string, decide func(entry) ([]clientv3.Op, error)) error {
+func (p *Provider) amend(ctx context.Context, name string, decide func(entry) ([]op, error)) error {
 	for {
-		e, err := p.read(ctx, name)
+		e, err := p.fetch(ctx, name)
 		if err != nil {
 			return err
 		}
@@ -138,8 +133,8 @@ func (p *Provider) amend(ctx context.Context, name string, decide func(entry) ([
 		if err != nil || len(ops) == 0 {
 			return err
 		}
-		same := []clientv3.Cmp{writtenAt(p.locks+name, e.lock.GetModRevision()), writtenAt(p.ticks+name, e.tick.GetModRevision())}
-		if r := p.send(ctx, do(clientv3.OpTxn(same, ops, nil)))[0]; r.err != nil || r.GetResponseTxn().GetSucceeded() {
+		same := []*pb.Compare{writtenAt(p.locks+name, e.lock.GetModRevision()), writtenAt(p.ticks+name, e.tick.GetModRevision())}
+		if r := p.send(ctx, do(nest(&pb.TxnRequest{Compare: same, Success: ops})))[0]; r.err != nil || r.GetResponseTxn().GetSucceeded() {
 			return r.err
 		}
 	}

@@ -24,7 +24,7 @@ const (
 // Inspect implements [shedlock.Provider]. Record.Since is by the holder's clock
 // and Record.Left in whole seconds. A free lock shows only its last tick.
 func (p *Provider) Inspect(ctx context.Context, name string) (shedlock.Record, error) {
-	e, err := p.read(ctx, name)
+	e, err := p.fetch(ctx, name)
 	if err != nil {
 		return shedlock.Record{}, err
 	}
@@ -39,8 +39,8 @@ func (p *Provider) Inspect(ctx context.Context, name string) (shedlock.Record, e
 // listed only if it has a last tick.
 func (p *Provider) List(ctx context.Context, prefix string, page func([]shedlock.Record) error) error {
 	for from := prefix; ; {
-		scan := func(keys string) clientv3.Op {
-			return clientv3.OpGet(keys+from, clientv3.WithRange(clientv3.GetPrefixRangeEnd(keys+prefix)), clientv3.WithLimit(pageSize))
+		scan := func(keys string) op {
+			return read(&pb.RangeRequest{Key: []byte(keys + from), RangeEnd: []byte(clientv3.GetPrefixRangeEnd(keys + prefix)), Limit: pageSize})
 		}
 		results := p.send(ctx, do(scan(p.locks), scan(p.ticks)))
 		if err := firstError(results); err != nil {
@@ -133,7 +133,7 @@ func (p *Provider) setLeft(ctx context.Context, lease clientv3.LeaseID, records 
 // Unlock implements [shedlock.Unlocker]. It deletes the key and leaves its
 // lease, which other locks may share.
 func (p *Provider) Unlock(ctx context.Context, seen shedlock.Record, forgetTick bool) error {
-	return p.amend(ctx, seen.Name, func(e entry) (ops []clientv3.Op, err error) {
+	return p.amend(ctx, seen.Name, func(e entry) (ops []op, err error) {
 		r, err := e.record(seen.Name)
 		switch {
 		case err != nil:
@@ -142,10 +142,10 @@ func (p *Provider) Unlock(ctx context.Context, seen shedlock.Record, forgetTick 
 		case r.Held && (r.Owner != seen.Owner || seen.Token != 0 && r.Token != seen.Token):
 			return nil, shedlock.ErrHeld
 		case r.Held:
-			ops = append(ops, clientv3.OpDelete(p.locks+seen.Name))
+			ops = append(ops, remove(p.locks+seen.Name))
 		}
 		if forgetTick {
-			ops = append(ops, clientv3.OpDelete(p.ticks+seen.Name))
+			ops = append(ops, remove(p.ticks+seen.Name))
 		}
 		return ops, nil
 	})

@@ -7,9 +7,9 @@ import (
 	"strings"
 	"time"
 
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/mvccpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
-	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/shedlock-go/shedlock"
 	"github.com/shedlock-go/shedlock/internal/java"
@@ -20,9 +20,9 @@ type entry struct {
 	lock, tick *mvccpb.KeyValue
 }
 
-// read returns a name's entry.
-func (p *Provider) read(ctx context.Context, name string) (entry, error) {
-	r := p.send(ctx, do(clientv3.OpGet(p.locks+name), clientv3.OpGet(p.ticks+name)))
+// fetch returns a name's entry.
+func (p *Provider) fetch(ctx context.Context, name string) (entry, error) {
+	r := p.send(ctx, do(get(p.locks+name), get(p.ticks+name)))
 	return entry{found(r[0].ResponseOp), found(r[1].ResponseOp)}, firstError(r)
 }
 
@@ -78,7 +78,7 @@ func (p *Provider) tickBefore(ctx context.Context, key string, kv *mvccpb.KeyVal
 	if kv.Version == 1 {
 		return nil, nil
 	}
-	r := p.send(ctx, do(clientv3.OpGet(key, clientv3.WithRev(kv.ModRevision-1))))[0]
+	r := p.send(ctx, do(read(&pb.RangeRequest{Key: []byte(key), Revision: kv.ModRevision - 1})))[0]
 	if !errors.Is(r.err, rpctypes.ErrCompacted) {
 		return found(r.ResponseOp), r.err
 	}

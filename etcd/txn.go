@@ -4,11 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"sync"
 	"time"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
-	"go.etcd.io/etcd/api/v3/mvccpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"google.golang.org/grpc/codes"
@@ -33,7 +33,7 @@ type result struct {
 
 // send runs operations that do not depend on each other. They share a
 // transaction as far as the server allows, and otherwise go side by side.
-func (p *Provider) send(ctx context.Context, ops []clientv3.Op) []result {
+func (p *Provider) send(ctx context.Context, ops []op) []result {
 	results := make([]result, len(ops))
 	if len(ops) > 0 {
 		ctx, cancel := oneTry(ctx)
@@ -43,9 +43,9 @@ func (p *Provider) send(ctx context.Context, ops []clientv3.Op) []result {
 	return results
 }
 
-func (p *Provider) sendInto(ctx context.Context, ops []clientv3.Op, results []result) {
+func (p *Provider) sendInto(ctx context.Context, ops []op, results []result) {
 	if len(ops) <= maxOps {
-		responses, err := p.commit(ctx, ops)
+		responses, err := p.sendTogether(ctx, ops)
 		if len(ops) == 1 || !divisible(err) {
 			for i := range results {
 				if results[i].err = err; err == nil {
@@ -62,19 +62,13 @@ func (p *Provider) sendInto(ctx context.Context, ops []clientv3.Op, results []re
 	wg.Wait()
 }
 
-func (p *Provider) commit(ctx context.Context, ops []clientv3.Op) ([]*pb.ResponseOp, error) {
-	if len(ops) == 1 && ops[0].IsTxn() {
-		reply, err := p.kv.Do(ctx, ops[0])
-		if err != nil {
-			return nil, explain(err)
-		}
-		return []*pb.ResponseOp{nested((*pb.TxnResponse)(reply.Txn()))}, nil
+func (p *Provider) sendTogether(ctx context.Context, ops []op) ([]*pb.ResponseOp, error) {
+	if lone := ops[0].GetRequestTxn(); lone != nil && len(ops) == 1 {
+		reply, err := p.commit(ctx, lone)
+		return []*pb.ResponseOp{nested(reply)}, explain(err)
 	}
-	reply, err := p.kv.Do(ctx, clientv3.OpTxn(nil, ops, nil))
-	if err != nil {
-		return nil, explain(err)
-	}
-	return reply.Txn().Responses, nil
+	reply, err := p.commit(ctx, &pb.TxnRequest{Success: ops})
+	return reply.GetResponses(), explain(err)
 }
 
 // oneTry prepares ctx for a request. A member without a leader is to refuse it
@@ -90,27 +84,30 @@ func oneTry(ctx context.Context) (context.Context, context.CancelFunc) {
 	return ctx, func() {}
 }
 
-// divisible reports whether parts of a request that failed with err may succeed.
+// divisible reports whether err refused a request, unmade, of which parts may succeed.
 func divisible(err error) bool {
 	return errors.Is(err, rpctypes.ErrTooManyOps) || errors.Is(err, rpctypes.ErrRequestTooLarge) ||
-		errors.Is(err, rpctypes.ErrPermissionDenied) || status.Code(err) == codes.ResourceExhausted
+		errors.Is(err, rpctypes.ErrPermissionDenied) || oversized(err)
 }
 
-// harmless reports whether a request that failed with err is known to have
-// changed nothing. Others may have, even one that finds the database full.
-func harmless(err error) bool {
-	return divisible(err) || errors.Is(err, rpctypes.ErrLeaseNotFound)
+// oversized reports whether gRPC refused a request before etcd saw it.
+func oversized(err error) bool {
+	return status.Code(err) == codes.ResourceExhausted && strings.Contains(err.Error(), "larger than max")
 }
 
 // explain marks the errors that may pass, and adds a remedy to some others.
 func explain(err error) error {
 	switch {
+	case err == nil:
 	case errors.Is(err, rpctypes.ErrPermissionDenied):
 		return fmt.Errorf(`%w; the user needs readwrite on the prefixes "shedlock:" and "shedlock-tick:"`, err)
 	case errors.Is(err, rpctypes.ErrUserEmpty):
 		return fmt.Errorf("%w; the server wants a user and a password", err)
 	case errors.Is(err, rpctypes.ErrNoSpace):
 		return fmt.Errorf("%w; %s", err, noSpaceRemedy)
+	case status.Code(err) == codes.DeadlineExceeded:
+		// gRPC can see the deadline before the context does.
+		return fmt.Errorf("%w: %s", context.DeadlineExceeded, status.Convert(err).Message())
 	case passes(err), errors.Is(err, rpctypes.ErrLeaseNotFound):
 		return shedlock.Transient(err)
 	}
@@ -130,43 +127,3 @@ func passes(err error) bool {
 }
 
 const noSpaceRemedy = "compact and defragment etcd, then run etcdctl alarm disarm"
-
-func nested(reply *pb.TxnResponse) *pb.ResponseOp {
-	return &pb.ResponseOp{Response: &pb.ResponseOp_ResponseTxn{ResponseTxn: reply}}
-}
-
-// compare is [clientv3.Compare] without its deep copy.
-func compare(key string, target pb.Compare_CompareTarget, result pb.Compare_CompareResult) (clientv3.Cmp, *pb.Compare) {
-	var cmp clientv3.Cmp
-	c := cmp.GetCompare()
-	c.Key, c.Target, c.Result = []byte(key), target, result
-	return cmp, c
-}
-
-// valueIs is false for a key that does not exist.
-func valueIs(key string, result pb.Compare_CompareResult, value string) clientv3.Cmp {
-	cmp, c := compare(key, pb.Compare_VALUE, result)
-	c.TargetUnion = &pb.Compare_Value{Value: []byte(value)}
-	return cmp
-}
-
-// writtenAt is true for a key that does not exist if revision is zero.
-func writtenAt(key string, revision int64) clientv3.Cmp {
-	cmp, c := compare(key, pb.Compare_MOD, pb.Compare_EQUAL)
-	c.TargetUnion = &pb.Compare_ModRevision{ModRevision: revision}
-	return cmp
-}
-
-func leaseBelow(key string, id clientv3.LeaseID) clientv3.Cmp {
-	cmp, c := compare(key, pb.Compare_LEASE, pb.Compare_LESS)
-	c.TargetUnion = &pb.Compare_Lease{Lease: int64(id)}
-	return cmp
-}
-
-// found returns the key that a read found, or nil.
-func found(r *pb.ResponseOp) *mvccpb.KeyValue {
-	if kvs := r.GetResponseRange().GetKvs(); len(kvs) > 0 {
-		return kvs[0]
-	}
-	return nil
-}

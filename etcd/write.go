@@ -12,29 +12,38 @@ import (
 )
 
 // A step is the transaction of one call.
-type step struct {
-	conditions      []clientv3.Cmp
-	then, otherwise []clientv3.Op
-}
+type step = *pb.TxnRequest
 
-func when(c clientv3.Cmp, then []clientv3.Op, otherwise ...clientv3.Op) step {
-	return step{[]clientv3.Cmp{c}, then, otherwise}
-}
+// A builder returns the step of the call at index i.
+type builder func(i int, lease clientv3.LeaseID) step
 
-func (s step) op() clientv3.Op { return clientv3.OpTxn(s.conditions, s.then, s.otherwise) }
-
-func do(ops ...clientv3.Op) []clientv3.Op { return ops }
-
-// write gets a lease for each use that needs one, and makes the step that
-// build returns for each that is not idle. It sets the outcome of those that
-// failed; the caller sets the others and settles them all.
-func (p *Provider) write(ctx context.Context, uses []use, streak *atomic.Bool, build func(i int, lease clientv3.LeaseID) step) []result {
+// apply gets a lease for each use that needs one, and makes the step of each
+// that is not idle. It sets the outcome of those that failed; the caller sets
+// the others and settles them all.
+func (p *Provider) apply(ctx context.Context, uses []use, streak *atomic.Bool, build builder) []result {
 	results := make([]result, len(uses))
+	p.attempt(ctx, uses, results, streak, build)
+	// A lease that expired on the way, or was revoked, fails its whole request.
+	again := false
+	for i := range uses {
+		if u := &uses[i]; u.outcome == missing {
+			p.leases.settle(uses[i : i+1])
+			u.lease, u.outcome, results[i], again = nil, attached, result{}, true
+		}
+	}
+	if again {
+		p.attempt(ctx, uses, results, streak, build)
+	}
+	return results
+}
+
+// attempt is apply's one try of the calls that have no result yet.
+func (p *Provider) attempt(ctx context.Context, uses []use, results []result, streak *atomic.Bool, build builder) {
 	p.leases.provide(uses)
-	steps := make([]step, 0, len(uses))
+	steps, sent := make([]step, 0, len(uses)), make([]int, 0, len(uses))
 	for i := range uses {
 		u := &uses[i]
-		if u.idle {
+		if u.idle || results[i].ResponseOp != nil || results[i].err != nil {
 			continue
 		}
 		id, err := u.await(ctx)
@@ -42,20 +51,17 @@ func (p *Provider) write(ctx context.Context, uses []use, streak *atomic.Bool, b
 			results[i].err, u.outcome = err, unused
 			continue
 		}
-		steps = append(steps, build(i, id))
+		steps, sent = append(steps, build(i, id)), append(sent, i)
 	}
-	sent := p.run(ctx, steps, streak)
-	for i := range uses {
-		if u := &uses[i]; !u.idle && results[i].err == nil {
-			results[i], sent = sent[0], sent[1:]
-			if err := results[i].err; errors.Is(err, rpctypes.ErrLeaseNotFound) {
-				u.outcome = missing
-			} else if err != nil && harmless(err) {
-				u.outcome = unused
-			}
+	for n, r := range p.run(ctx, steps, streak) {
+		i := sent[n]
+		if results[i] = r; errors.Is(r.err, rpctypes.ErrLeaseNotFound) {
+			uses[i].outcome = missing
+		} else if r.err != nil && divisible(r.err) {
+			// After any other error the write may have landed, even on a full database.
+			uses[i].outcome = unused
 		}
 	}
-	return results
 }
 
 // run makes each step as if it had come alone. streak says that in the last
@@ -66,11 +72,7 @@ func (p *Provider) run(ctx context.Context, steps []step, streak *atomic.Bool) [
 			return results
 		}
 	}
-	ops := make([]clientv3.Op, len(steps))
-	for i, s := range steps {
-		ops[i] = s.op()
-	}
-	results := p.send(ctx, ops)
+	results := p.send(ctx, each(steps, nest))
 	if len(results) > 0 {
 		streak.Store(!slices.ContainsFunc(results, func(r result) bool { return !r.GetResponseTxn().GetSucceeded() }))
 	}
@@ -80,16 +82,16 @@ func (p *Provider) run(ctx context.Context, steps []step, streak *atomic.Bool) [
 // runAsOne makes all steps under all of their conditions, which costs both
 // sides less than a transaction for each. It returns nil if that changed nothing.
 func (p *Provider) runAsOne(ctx context.Context, steps []step) []result {
-	conditions, then := make([]clientv3.Cmp, 0, len(steps)), make([]clientv3.Op, 0, len(steps))
+	all := &pb.TxnRequest{Compare: make([]*pb.Compare, 0, len(steps)), Success: make([]op, 0, len(steps))}
 	for _, s := range steps {
-		conditions, then = append(conditions, s.conditions...), append(then, s.then...)
+		all.Compare, all.Success = append(all.Compare, s.Compare...), append(all.Success, s.Success...)
 	}
-	if max(len(conditions), len(then)) > maxOps {
+	if max(len(all.Compare), len(all.Success)) > maxOps {
 		return nil
 	}
 	ctx, cancel := oneTry(ctx)
 	defer cancel()
-	reply, err := p.kv.Txn(ctx).If(conditions...).Then(then...).Commit()
+	reply, err := p.commit(ctx, all)
 	if err == nil && !reply.Succeeded || divisible(err) {
 		return nil
 	}
@@ -99,7 +101,7 @@ func (p *Provider) runAsOne(ctx context.Context, steps []step) []result {
 			results[i].err = explain(err)
 			continue
 		}
-		n := len(s.then)
+		n := len(s.Success)
 		results[i].ResponseOp = nested(&pb.TxnResponse{Succeeded: true, Responses: reply.Responses[:n]})
 		reply.Responses = reply.Responses[n:]
 	}

@@ -53,9 +53,8 @@ func largestCycle(t *testing.T, b shedlock.Batcher) {
 }
 
 func testFullBatch(t *testing.T, s *servers.Server) {
-	p := newSpy(t, s.URL)
-	// Looking at two keys a name takes two requests, side by side.
-	want := []string{"Txn", "Txn", "LeaseGrant", "Txn", "LeaseGrant", "Txn", "Txn"}
+	var p *spy
+	want := []string{"Txn", "LeaseGrant", "Txn", "LeaseGrant", "Txn", "Txn"}
 	eventually(t, "each batch is one transaction", func() bool {
 		p = newSpy(t, s.URL)
 		return slices.Equal(p.during(func() { largestCycle(t, p) }), want)

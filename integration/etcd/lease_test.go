@@ -212,15 +212,14 @@ func testLostReplies(t *testing.T, s *servers.Server) {
 
 func testRevokedLease(t *testing.T, s *servers.Server) {
 	p := newSpy(t, s.URL)
-	exec, c := executor(p), shedlock.Config{Name: unique(), AtMostFor: long}
-	l, err := exec.Acquire(t.Context(), c)
+	g := take(t, p, claim(unique(), long))
+	_, err := p.client.Revoke(t.Context(), p.leaseOf(t, g.Name))
 	ok(t, err)
-	_, err = p.client.Revoke(t.Context(), p.leaseOf(t, c.Name))
-	ok(t, err)
-	next, err := exec.Acquire(t.Context(), c)
-	ok(t, err)
-	is(t, l.Release(t.Context()), shedlock.ErrLost)
-	ok(t, next.Release(t.Context()))
+	next := takeBatch(t, p, []shedlock.Claim{claim(g.Name, long), claim(unique(), 2*long)})
+	is(t, p.Release(t.Context(), shedlock.Release{Grant: g}), shedlock.ErrLost)
+	p.awaitRevocations(t)
+	wantLeft(t, p, g.Name, long)
+	wantLeft(t, p, next[1].Name, 2*long)
 }
 
 func testHoldSurvivesClose(t *testing.T, s *servers.Server) {

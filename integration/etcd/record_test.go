@@ -8,7 +8,6 @@ import (
 	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
-	"go.etcd.io/etcd/client/v3/namespace"
 
 	"github.com/shedlock-go/shedlock"
 	"github.com/shedlock-go/shedlock/etcd"
@@ -145,8 +144,8 @@ func testAbandonAfterCompaction(t *testing.T, shared *servers.Server) {
 }
 
 func testNamespace(t *testing.T, s *servers.Server) {
-	plain, client, space := dial(t, s.URL), dial(t, s.URL), "shedlock-test/"+unique()+"/"
-	client.KV, client.Lease = namespace.NewKV(client.KV, space), namespace.NewLease(client.Lease, space)
+	space := "shedlock-test/" + unique() + "/"
+	plain, client := dial(t, s.URL), dialInto(t, s.URL, space)
 	p, err := etcd.New(client, etcd.WithEnv("billing"))
 	ok(t, err)
 	takeBatch(t, p, []shedlock.Claim{ticked("a", 1), ticked("b", 1)})

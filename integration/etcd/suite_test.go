@@ -6,7 +6,11 @@ import (
 	"errors"
 	"testing"
 
+	clientv3 "go.etcd.io/etcd/client/v3"
+	"go.etcd.io/etcd/client/v3/namespace"
+
 	"github.com/shedlock-go/shedlock"
+	"github.com/shedlock-go/shedlock/etcd"
 	"github.com/shedlock-go/shedlock/integration/servers"
 	"github.com/shedlock-go/shedlock/providers/providertest"
 )
@@ -25,4 +29,22 @@ func testSuite(t *testing.T, s *servers.Server) {
 			return errors.Join(lockErr, tickErr)
 		},
 	})
+}
+
+// A client with a namespace is served through its own KV.
+func TestConformanceInNamespace(t *testing.T) {
+	t.Parallel()
+	s, space := servers.Shared(t, servers.Etcd34), "shedlock-test/"+unique()+"/"
+	providertest.Run(t, func(t *testing.T) shedlock.Provider {
+		p, err := etcd.New(dialInto(t, s.URL, space))
+		ok(t, err)
+		t.Cleanup(func() { ok(t, p.Close()) })
+		return p
+	}, providertest.Options{})
+}
+
+func dialInto(t *testing.T, url, space string) *clientv3.Client {
+	client := dial(t, url)
+	client.KV, client.Lease = namespace.NewKV(client.KV, space), namespace.NewLease(client.Lease, space)
+	return client
 }
