@@ -16,7 +16,8 @@ import (
 )
 
 const (
-	batchSize    = 256
+	// Larger batches cost MySQL more for each row, and leave a second core idle.
+	batchSize    = 64
 	batchFlights = 1
 )
 

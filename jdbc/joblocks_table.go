@@ -89,7 +89,7 @@ func (t *jobTable) compose(d mysqlDialect, columns map[string]column) {
 		epoch  = "TIMESTAMP'1970-01-01 00:00:00'"
 		strict = "sql_mode='STRICT_ALL_TABLES'"
 		// An administrator can write to a read-only replica, but its locks bind nobody.
-		primary = "CONCAT(@@read_only) IN ('0', 'OFF')"
+		primary = mysqlPrimary
 		// expiry takes microseconds from now, and the least second that is after the stamp.
 		expiry  = epoch + " + INTERVAL GREATEST((" + mysqlMicros + " + ? + 999999) DIV 1000000, ?) SECOND"
 		live    = "update_time > UTC_TIMESTAMP(6)"

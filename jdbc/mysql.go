@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"encoding/hex"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -17,6 +18,10 @@ import (
 type mysqlDialect struct{ mariaDB bool }
 
 const mysqlMicros = "TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6))"
+
+// mysqlPrimary is false on a replica, where an administrator could write locks
+// that bind nobody.
+const mysqlPrimary = "CONCAT(@@read_only) IN ('0', 'OFF')"
 
 func mysqlDigits(column string) string {
 	return "TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', t." + column + ") DIV 1000"
@@ -141,16 +146,14 @@ func (d mysqlDialect) queries(t *table) queries {
 	if t.zoned {
 		sessionFits += " AND @@time_zone = @@global.time_zone"
 	}
-	// An administrator can write to a read-only replica, but its locks bind nobody.
-	const primary = "CONCAT(@@read_only) IN ('0', 'OFF')"
 	text := func(column string) string { return "CAST(CONVERT(t." + column + " USING utf8mb4) AS BINARY)" }
 	return &mysqlQueries{
 		table:      t,
 		selectVerb: d.verb("SELECT", reading), updateVerb: d.verb("UPDATE", writing), insertVerb: d.verb("INSERT", writing),
-		guard:   sessionFits + " AND " + primary,
+		guard:   sessionFits + " AND " + mysqlPrimary,
 		columns: text(t.name) + ", " + mysqlDigits(t.until) + ", " + mysqlDigits(t.at) + ", " + text(t.by) + " FROM " + t.table + " t",
 		clock: fmt.Sprintf("NULL, %s, CASE WHEN NOT (%s) THEN %d WHEN %s AND NOT @@innodb_read_only THEN %d ELSE %d END, NULL",
-			mysqlMicros, sessionFits, sessionChanged, primary, writable, readOnly),
+			mysqlMicros, sessionFits, sessionChanged, mysqlPrimary, writable, readOnly),
 		version: "CONCAT(COALESCE(" + mysqlDigits(t.until) + ", 0), '|', COALESCE(t." + t.by + ", ''))",
 	}
 }
@@ -213,8 +216,9 @@ func (m *mysqlQueries) page(prefix, after string) (string, []any) {
 
 func (m *mysqlQueries) swap(ctx context.Context, q querier, changes []*change, wait bool) (sql.Result, error) {
 	value := func(text func(*change) string) string {
-		if wait {
-			return literals(changes, text)
+		first := text(changes[0])
+		if !slices.ContainsFunc(changes[1:], func(c *change) bool { return text(c) != first }) {
+			return literal(first)
 		}
 		return "ELT(v.i, " + literals(changes, text) + ")"
 	}
@@ -229,15 +233,17 @@ func (m *mysqlQueries) swap(ctx context.Context, q querier, changes []*change, w
 			" WHERE " + m.name + " IN (" + list + ") LIMIT " + strconv.Itoa(len(changes)) + " FOR UPDATE SKIP LOCKED) v STRAIGHT_JOIN " + tables + byKey
 		match = "t." + m.name + " = v.name"
 	}
-	// A column that is not assigned may update itself.
-	at := "t." + m.at
+	set := " SET t." + m.until + " = " + value(func(c *change) string { return formatDigits(c.until) })
 	if changes[0].at != 0 {
-		at = value(func(c *change) string { return formatDigits(c.at) })
+		set += ", t." + m.at + " = " + value(func(c *change) string { return formatDigits(c.at) })
+	} else {
+		// A time that is not assigned may update itself.
+		set += ", t." + m.at + " = t." + m.at
 	}
-	return q.ExecContext(ctx, m.updateVerb+tables+
-		" SET t."+m.until+" = "+value(func(c *change) string { return formatDigits(c.until) })+
-		", t."+m.at+" = "+at+
-		", t."+m.by+" = "+value(func(c *change) string { return c.by })+
+	if slices.ContainsFunc(changes, func(c *change) bool { return c.by != c.old.by }) {
+		set += ", t." + m.by + " = " + value(func(c *change) string { return c.by })
+	}
+	return q.ExecContext(ctx, m.updateVerb+tables+set+
 		" WHERE "+match+" AND "+m.guard+" AND "+m.version+" = "+
 		value(func(c *change) string { return strconv.FormatInt(c.old.until.value, 10) + "|" + c.old.by }))
 }
@@ -257,7 +263,13 @@ func (m *mysqlQueries) insert(ctx context.Context, q querier, changes []*change)
 	if len(changes) == 1 {
 		return insert(q)
 	}
-	// An insert cannot skip what is locked, and this is the shortest wait there is.
+	// An insert cannot skip what is locked.
+	return briefWait(ctx, q, insert)
+}
+
+// briefWait calls do on a MySQL connection that waits as little as it can, one
+// second, for rows that others have locked.
+func briefWait(ctx context.Context, q querier, do func(querier) error) error {
 	return borrow(ctx, q, "SET @shedlock_wait = @@innodb_lock_wait_timeout, innodb_lock_wait_timeout = 1",
-		"SET innodb_lock_wait_timeout = @shedlock_wait", insert)
+		"SET innodb_lock_wait_timeout = @shedlock_wait", do)
 }

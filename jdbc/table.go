@@ -2,6 +2,7 @@ package jdbc
 
 import (
 	"context"
+	"database/sql"
 	"errors"
 	"fmt"
 	"slices"
@@ -78,20 +79,24 @@ type table struct {
 	shortcuts sync.Map
 }
 
-// with calls do on the table. Whatever was known of the table or the server
-// may have gone stale, so after an error that will not pass it looks again and
-// repeats do, which must allow that.
+// with calls do on the table, as [withFresh] does.
 func (p *Provider) with(ctx context.Context, do func(*table, querier) error) error {
-	t, failed := p.table.Load(), false
-	for try := 1; ; try++ {
-		var err error
+	return withFresh(ctx, p.db, p.table.Load(), p.load, func(t *table) error {
+		return t.session(ctx, p.db, func(q querier) error { return do(t, q) })
+	})
+}
+
+// withFresh calls do on a table, which load describes if t is nil. What was
+// known of the table or the server may have gone stale, so after an error that
+// will not pass it looks again and repeats do, which must allow that.
+func withFresh[T any](ctx context.Context, db *sql.DB, t *T, load func(context.Context) (*T, error), do func(*T) error) (err error) {
+	for try, failed := 1, false; ; try++ {
 		if t == nil {
-			if t, err = p.load(ctx); err != nil {
+			if t, err = load(ctx); err != nil {
 				return explain(err)
 			}
 		}
-		err = t.session(ctx, p.db, func(q querier) error { return do(t, q) })
-		if err == nil {
+		if err = do(t); err == nil {
 			return nil
 		}
 		f := classify(err)
@@ -99,7 +104,7 @@ func (p *Provider) with(ctx context.Context, do func(*table, querier) error) err
 			return explain(err)
 		}
 		if f == readOnlyFault {
-			reconnect(ctx, p.db)
+			reconnect(ctx, db)
 		}
 		t, failed = nil, !errors.Is(err, errStale)
 	}
@@ -144,27 +149,7 @@ func (p *Provider) examine(ctx context.Context, create bool) (*table, error) {
 	if err != nil {
 		return nil, err
 	}
-	var columns []column
-	err = s.session(ctx, p.db, func(q querier) (err error) {
-		if columns, err = s.dialect.describe(ctx, q, &p.config); err != nil || columns != nil {
-			return err
-		}
-		definition, cause := p.definition(s.dialect), error(nil)
-		if create {
-			if cause = s.dialect.create(ctx, q, definition); cause != nil && classify(cause).passes() {
-				return cause
-			}
-			if columns, err = s.dialect.describe(ctx, q, &p.config); err != nil || columns != nil {
-				return err
-			}
-		}
-		why := ""
-		if cause != nil {
-			why = fmt.Sprintf(" and could not be created (%v)", cause)
-		}
-		return fmt.Errorf("table %s %w for this user%s; create it, and grant SELECT, INSERT and UPDATE on it:\n%s",
-			p.tableName, errNoTable, why, definition)
-	})
+	columns, err := s.columns(ctx, p.db, &p.config, p.definition(s.dialect), create)
 	if err != nil {
 		return nil, err
 	}
@@ -178,6 +163,30 @@ func (p *Provider) examine(ctx context.Context, create bool) (*table, error) {
 	}
 	t.queries = s.dialect.queries(t)
 	return t, nil
+}
+
+// columns describes c's table. If it is missing and create is set, definition
+// makes it first.
+func (s *server) columns(ctx context.Context, db *sql.DB, c *config, definition string, create bool) (columns []column, err error) {
+	err = s.session(ctx, db, func(q querier) (err error) {
+		if columns, err = s.dialect.describe(ctx, q, c); err != nil || columns != nil {
+			return err
+		}
+		why := ""
+		if create {
+			if cause := s.dialect.create(ctx, q, definition); cause != nil && classify(cause).passes() {
+				return cause
+			} else if cause != nil {
+				why = fmt.Sprintf(" and could not be created (%v)", cause)
+			}
+			if columns, err = s.dialect.describe(ctx, q, c); err != nil || columns != nil {
+				return err
+			}
+		}
+		return fmt.Errorf("table %s %w for this user%s; create it, and grant SELECT, INSERT and UPDATE on it:\n%s",
+			c.tableName, errNoTable, why, definition)
+	})
+	return columns, err
 }
 
 // adopt finds the four columns and checks them.

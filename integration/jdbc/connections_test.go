@@ -304,4 +304,3 @@ func TestOpenErrors(t *testing.T) {
 		s.fails(open(wrong.address()), "connection refused")
 	})
 }
-

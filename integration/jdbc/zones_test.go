@@ -122,7 +122,7 @@ func (s *site) crossChanges(zone string, mayFail bool) {
 			start := change.Add(minutes * time.Minute)
 			holder, c := s.at(start, zone, lax), claim("job", length)
 			a, err := holder.Acquire(s.Context(), c)
-			if mayFail && change == spring && minutes >= 50 {
+			if mayFail && change.Equal(spring) && minutes >= 50 {
 				s.fails(err, "DATETIME(3)")
 				continue
 			}
