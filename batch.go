@@ -3,6 +3,7 @@ package shedlock
 import (
 	"context"
 	"errors"
+	"sync/atomic"
 	"time"
 )
 
@@ -15,6 +16,44 @@ const batchTime = time.Second
 type batch[Q, R any] struct {
 	calls []queued[Q, R]
 	done  chan struct{}
+	// watcher is the first caller that can be cancelled.
+	watcher atomic.Pointer[watcher]
+}
+
+// A watcher waits for a batch or for cancelled, and then closes woken.
+type watcher struct {
+	cancelled <-chan struct{}
+	woken     chan struct{}
+}
+
+// await waits until b is done, which it reports, or cancelled is closed.
+// Callers tend to share one context, and would all contend for its channel, so
+// one of them watches it for the rest.
+func (b *batch[Q, R]) await(cancelled <-chan struct{}) bool {
+	w := b.watcher.Load()
+	switch {
+	case cancelled == nil:
+		<-b.done
+		return true
+	case w != nil && w.cancelled == cancelled:
+		<-w.woken
+	default:
+		if w == nil {
+			w = &watcher{cancelled, make(chan struct{})}
+			b.watcher.Store(w)
+			defer close(w.woken)
+		}
+		select {
+		case <-b.done:
+		case <-cancelled:
+		}
+	}
+	select {
+	case <-b.done:
+		return true
+	default:
+		return false
+	}
 }
 
 type queued[Q, R any] struct {

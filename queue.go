@@ -61,14 +61,8 @@ func (q *queue[Q, R]) do(ctx context.Context, deadline time.Time, request Q) rep
 	b, i := q.add(queued[Q, R]{ctx: ctx, deadline: deadline, request: request})
 	q.mu.Unlock()
 
-	if cancelled := ctx.Done(); cancelled == nil {
-		<-b.done
-	} else {
-		select {
-		case <-b.done:
-		case <-cancelled:
-			return reply[R]{err: ctx.Err(), inFlight: b.done}
-		}
+	if !b.await(ctx.Done()) {
+		return reply[R]{err: ctx.Err(), inFlight: b.done}
 	}
 	c := &b.calls[i]
 	return reply[R]{value: c.value, err: c.err, unsent: !c.sent}

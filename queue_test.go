@@ -145,6 +145,19 @@ func TestCancelledCallerLeavesTheOthersAndNoLock(t *testing.T) {
 	}
 }
 
+func TestCallersThatShareAContextAllLeaveWithIt(t *testing.T) {
+	inWorldOf(t, 100, func(w *world) {
+		w.link.set(silent)
+		ctx, cancel := context.WithTimeout(w.ctx, 200*time.Millisecond)
+		defer cancel()
+		for _, o := range w.crowd(ctx, numbered(5)...)() {
+			if w.is(o.err, context.DeadlineExceeded); o.at > 700*time.Millisecond {
+				w.Fatalf("left at %v", o.at)
+			}
+		}
+	})
+}
+
 func TestBlockedNameDelaysOthersBriefly(t *testing.T) {
 	for limit, names := range map[time.Duration][]string{
 		200 * time.Millisecond:  {"stuck", "a", "b", "c"},
