@@ -81,12 +81,15 @@ func (once) NoRetry() bool { return true }
 // prepare makes r's command, which names the script by its digest unless
 // withSource is set.
 func (r *run) prepare(ctx context.Context, s *script, withSource bool) {
-	n, keys := len(r.calls), len(r.calls)
+	n, keys, times := len(r.calls), len(r.calls), 1
 	if slices.ContainsFunc(r.calls, func(c *call) bool { return c.extra != 0 }) {
 		keys = 2 * n
 	}
+	if slices.ContainsFunc(r.calls, func(c *call) bool { return c.millis != r.calls[0].millis }) {
+		times = n
+	}
 	source, digest := s.code()
-	args := append(make([]any, 0, 4+2*keys+n), "evalsha", digest, keys)
+	args := append(make([]any, 0, 5+2*keys+times), "evalsha", digest, keys)
 	if withSource {
 		args[0], args[1] = "eval", source
 	}
@@ -100,16 +103,16 @@ func (r *run) prepare(ctx context.Context, s *script, withSource bool) {
 	for _, c := range r.calls {
 		args = append(args, &c.owner)
 	}
-	for _, c := range r.calls {
-		args = append(args, &c.millis)
-	}
 	for _, c := range r.calls[:keys-n] {
 		args = append(args, &c.extra)
 	}
+	for _, c := range r.calls[:times] {
+		args = append(args, &c.millis)
+	}
 	if s.stamped {
-		args = append(args, java.Added(time.Now(), ""))
+		args = append(args, java.Added(time.Now(), ""), n)
 	} else {
-		args = append(args, "")
+		args = append(args, "", n)
 	}
 	r.cmd = once{goredis.NewCmd(ctx, args...)}
 }

@@ -3,6 +3,7 @@ package redis_test
 import (
 	"context"
 	"errors"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -137,11 +138,23 @@ func TestForbiddenNameFailsAlone(t *testing.T) {
 	wg.Wait()
 }
 
-// The rights are those in the manual.
+// rights are those in the manual.
+const rights = "~job-lock:* +eval +evalsha +time +mget +set +del +exists +pttl +pexpire +scan"
+
 func TestLeastRights(t *testing.T) {
-	s := servers.Private(t, servers.Redis, "--user", "default", "on", "nopass", "~job-lock:*",
-		"+eval", "+evalsha", "+time", "+mget", "+set", "+del", "+exists", "+pttl", "+pexpire", "+scan")
-	p, claims := open(t, s.URL), many("job", 2)
+	s := servers.Private(t, servers.Redis)
+	worksWith(t, rights, "redis://app:pw@"+s.Addr, s)
+}
+
+func worksWith(t *testing.T, rights, url string, nodes ...*servers.Server) {
+	user := []any{"acl", "setuser", "app", "on", ">pw"}
+	for right := range strings.FieldsSeq(rights) {
+		user = append(user, right)
+	}
+	for _, node := range nodes {
+		ok(t, connect(t, node).Do(t.Context(), user...).Err())
+	}
+	p, claims := open(t, with(url, "env", unique())), many("job", 2)
 	acquireAll(t, p, claims)
 	ok(t, extend(t, p, claims[0]))
 	ok(t, p.Release(t.Context(), shedlock.Release{Grant: grant(claims[1]), Abandon: true}))

@@ -21,7 +21,7 @@ func TestCluster(t *testing.T) {
 	}{
 		{"ScriptFlush", testScriptFlush}, {"ListsEveryShard", testListsEveryShard}, {"Braces", testBraces},
 		{"OneRoundTripANode", testOneRoundTripANode}, {"PlainURL", testPlainURL}, {"SlotMigration", testSlotMigration},
-		{"ChecksEveryShard", testChecksEveryShard},
+		{"ChecksEveryShard", testChecksEveryShard}, {"LeastRights", testClusterRights},
 	} {
 		t.Run(test.name, func(t *testing.T) { test.run(t, s) })
 	}
@@ -156,4 +156,8 @@ func testSlotMigration(t *testing.T, s *servers.Server) {
 	ok(t, fresh.Release(ctx))
 	_, err := acquire("old", 1)
 	is(t, err, shedlock.ErrTickDone)
+}
+
+func testClusterRights(t *testing.T, s *servers.Server) {
+	worksWith(t, rights+" +cluster|slots +cluster|shards +command +asking", "redis+cluster://app:pw@"+s.Addr, s.Members...)
 }

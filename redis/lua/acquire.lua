@@ -4,7 +4,7 @@ local GRANTED, DONE, AHEAD, MAX_LEAD = 1, 3, 4, 600000
 local now
 for i = 1, n do
   local key, value, owner, tickKey = KEYS[i], values[i], ARGV[i], KEYS[n + i]
-  local tick = tickKey and ARGV[2 * n + i] ~= '0' and ARGV[2 * n + i]
+  local tick = tickKey and ARGV[n + i] ~= '0' and ARGV[n + i]
   local mine = value and #value == OWNER - 1 + #owner and find(value, owner, OWNER, true)
   if not now and (mine or tick or not value) then
     local time = call('TIME')
@@ -29,7 +29,7 @@ for i = 1, n do
     -- In a crowd of refusals the time left would cost more than all the rest.
     local left = n <= 16 and call('PTTL', key) or 0
     values[i] = left > 0 and -left or 0
-  elseif not call('SET', key, ARGV[#ARGV] .. owner, 'NX', 'PX', ARGV[n + i]) then
+  elseif not call('SET', key, ARGV[#ARGV - 1] .. owner, 'NX', 'PX', ARGV[times + i * step]) then
     values[i] = key
   elseif tick then
     call('SET', tickKey, tick .. ' ' .. last .. ' ' .. owner)

@@ -4,7 +4,7 @@ for i = 1, n do
   if mine then
     -- This writes even if the lock lasts long enough, as WAIT covers only this
     -- connection's writes.
-    call('PEXPIRE', KEYS[i], math.max(call('PTTL', KEYS[i]), tonumber(ARGV[n + i])))
+    call('PEXPIRE', KEYS[i], math.max(call('PTTL', KEYS[i]), tonumber(ARGV[times + i * step])))
   end
   values[i] = mine and 1 or 0
 end

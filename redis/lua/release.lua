@@ -2,7 +2,7 @@
 -- the lock is not the owner's. The keys to delete gather at the start of KEYS.
 local freed = 0
 for i = 1, n do
-  local value, owner, hold = values[i], ARGV[i], ARGV[n + i]
+  local value, owner, hold = values[i], ARGV[i], ARGV[times + i * step]
   local mine = value and string.sub(value, OWNER) == owner
   if mine and hold == '0' then
     freed = freed + 1
@@ -10,7 +10,7 @@ for i = 1, n do
   elseif mine then
     call('PEXPIRE', KEYS[i], hold)
   end
-  if values[n + i] and ARGV[2 * n + i] == '1' and (mine or not value) then
+  if values[n + i] and ARGV[n + i] == '1' and (mine or not value) then
     local _, before, ticker = ticks(values[n + i])
     if ticker == owner then
       mine = true
