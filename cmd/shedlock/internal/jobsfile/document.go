@@ -14,7 +14,9 @@ import (
 
 // The limits of a file, as written and with its aliases expanded.
 const (
-	maxBytes    = 2 << 20
+	maxBytes = 2 << 20
+	// maxMarks bounds the parser's memory, as each mark starts at most two values.
+	maxMarks    = 300_000
 	maxDepth    = 32
 	maxValues   = 1_000_000
 	maxExpanded = 16 << 20
@@ -47,6 +49,13 @@ func (f *File) document(r io.Reader) (*yaml.Node, error) {
 	}
 	if len(text) > maxBytes {
 		return nil, f.errorf(0, "the file is over the limit of %d MiB; split its jobs among several processes", maxBytes>>20)
+	}
+	marks := 0
+	for _, mark := range []byte(",:-?[{") {
+		marks += bytes.Count(text, []byte{mark})
+	}
+	if marks > maxMarks {
+		return nil, f.errorf(0, "the file is over the limit of %d of the marks , : - ? [ {; split its jobs among several processes", maxMarks)
 	}
 	docs, err := parse(text)
 	switch {

@@ -142,6 +142,7 @@ var faults = map[string]string{
 	strings.Repeat("[", 20000):                        `:1: .*limit of 32 levels`,
 	"jobs: &a [*a]":                                   `:1: .*limit of 32 levels`,
 	"&a {<<: *a}":                                     `:1: .*limit of 32 levels`,
+	"{" + strings.Repeat("a,", maxMarks):              `: the file is over the limit of 300000 of the marks`,
 	aliasBomb():                                       `:\d+: with its aliases expanded`,
 
 	"- &a " + strings.Repeat("a", 1<<16) + strings.Repeat("\n- *a", 300): `:\d+: with its aliases expanded`,
@@ -176,4 +177,17 @@ func FuzzLoad(f *testing.F) {
 			}
 		}
 	})
+}
+
+func BenchmarkTenThousandJobs(b *testing.B) {
+	var text strings.Builder
+	text.WriteString("jobs:\n")
+	for i := range 10_000 {
+		fmt.Fprintf(&text, "- {name: job-%d, cron: '0 %d * * * ?', zone: Asia/Shanghai, at_most_for: 20m, at_least_for: 30s, command: ./job}\n", i, i%60)
+	}
+	for b.Loop() {
+		if _, err := load(text.String()); err != nil {
+			b.Fatal(err)
+		}
+	}
 }
