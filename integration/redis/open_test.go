@@ -58,7 +58,7 @@ func TestUnreachable(t *testing.T) {
 		}
 		ctx, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
 		defer cancel()
-		_ = refuses(ctx, t, url(silent.Addr()), "deadline exceeded")
+		_ = refuses(ctx, t, url(silent.Addr()), "check the address")
 	}
 }
 
