@@ -110,13 +110,15 @@ func (e *Executor) Unlock(ctx context.Context, name string, force bool) (Record,
 		now = time.Now()
 	}
 	forgetTick := seen.LastTick.Sub(now) > MaxTickLead
-	if !seen.Held && !forgetTick {
-		return seen, nil
+	target := seen
+	if !seen.Held {
+		// Java's owner is only a host name, and that host may be back by now.
+		target.Owner = newOwner()
 	}
 	op := operation[Record, struct{}]{timeout: e.timeout, one: noValue(func(ctx context.Context, r Record) error {
 		return unlocker.Unlock(ctx, r, forgetTick)
 	})}
-	if err = op.call(ctx, time.Now(), seen).err; errors.Is(err, ErrHeld) {
+	if err = op.call(ctx, time.Now(), target).err; errors.Is(err, ErrHeld) {
 		return seen, fmt.Errorf("%w: %q changed hands meanwhile and was left alone", ErrHeld, name)
 	}
 	return seen, storeError(ctx, "unlock", name, err)

@@ -72,6 +72,22 @@ func TestUnlockClearsOnlyAWildTick(t *testing.T) {
 	})
 }
 
+// returning is a store in which the last holder comes back right after a reading.
+type returning struct{ *memory.Provider }
+
+func (p returning) Inspect(ctx context.Context, name string) (shedlock.Record, error) {
+	_, err := p.Acquire(ctx, shedlock.Claim{Name: name, Owner: "java-host", For: time.Hour})
+	return shedlock.Record{Name: name, Owner: "java-host", LastTick: time.Now().Add(time.Hour)}, err
+}
+
+func TestUnlockOfAFreeLockSparesAHolderThatComesBack(t *testing.T) {
+	inWorldOf(t, 0, func(w *world) {
+		_, err := shedlock.New(returning{w.store}).Unlock(w.ctx, "job", false)
+		w.is(err, shedlock.ErrHeld)
+		w.wantLeft(time.Hour)
+	})
+}
+
 // stalling lists one page and then goes silent.
 type stalling struct{ *memory.Provider }
 

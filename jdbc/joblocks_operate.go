@@ -135,7 +135,7 @@ func (p *JobLocks) checkRows(ctx context.Context) shedlock.Finding {
 				finding = shedlock.Finding{
 					Check: "rows", Severity: shedlock.Warning,
 					Detail: fmt.Sprintf("the lock %q has expired but its status is still 1, so only a Go node can run the job", r.name),
-					Remedy: "Let a Go node run it, or free it with: shedlock run --name NAME -- true",
+					Remedy: "Free it with: shedlock unlock NAME",
 				}
 			}
 		}

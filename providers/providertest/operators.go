@@ -106,7 +106,10 @@ func checkUnlock(f *fixture) {
 	f.sameTick(f.inspect(f.name).LastTick, last, "after a refused unlock")
 	f.release(f.b, second)
 
-	f.ok(unlocker.Unlock(f.ctx, f.inspect(f.name), true))
+	// Whose a free lock was does not matter.
+	free := f.inspect(f.name)
+	free.Owner = "nobody"
+	f.ok(unlocker.Unlock(f.ctx, free, true))
 	f.takeTick(f.a, f.name, long, last)
 }
 
