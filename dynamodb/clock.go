@@ -33,6 +33,10 @@ func (s span) at(moment time.Time) span {
 // then the better guess, or else the nearer bound.
 func (s span) likely() time.Time { return earlier(later(s.moment.Round(0), s.earliest), s.latest) }
 
+// agreed returns the bounds that any node has after one more reply, so that a
+// lock which is reported as free can be taken by all.
+func (s span) agreed() span { return span{s.earliest.Truncate(time.Second), s.latest, s.moment} }
+
 // A clock follows the service's. Each reply bounds the time to a second and a
 // round trip, and replies at different points of a second narrow that.
 type clock struct {

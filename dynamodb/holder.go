@@ -86,7 +86,7 @@ func (p *Provider) look(ctx context.Context, name string) (item, span, error) {
 		return it, span{}, err
 	}
 	now, err := p.now(ctx, name)
-	return it, now, err
+	return it, now.agreed(), err
 }
 
 // Unlock implements [shedlock.Unlocker].

@@ -73,7 +73,7 @@ func (p *Provider) List(ctx context.Context, prefix string, page func([]shedlock
 			}
 			it, err := p.parse(name, found)
 			if corrupt = cmp.Or(corrupt, err); err == nil {
-				records = append(records, it.record(name, now))
+				records = append(records, it.record(name, now.agreed()))
 			}
 		}
 		if err := page(records); err != nil {

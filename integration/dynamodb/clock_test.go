@@ -85,3 +85,16 @@ func TestNoDate(t *testing.T) {
 	})
 	f.mentions(f.openError(f.url(service.URL)), "no Date header")
 }
+
+// A node that polls knows the time well; one that has just started does not.
+func TestFreeForOneIsFreeForAll(t *testing.T) {
+	f := setUp(t)
+	watcher := f.open(f.endpoint)
+	f.put(javaItem("job", time.Now().Truncate(time.Second).Add(2300*time.Millisecond)))
+	for held := true; held; time.Sleep(10 * time.Millisecond) {
+		r, err := watcher.Inspect(t.Context(), "job")
+		f.ok(err)
+		held = r.Held
+	}
+	f.take(f.open(f.endpoint), "job")
+}
