@@ -30,6 +30,8 @@ const (
 	// passingFault is a deadlock, a restart, a broken connection or the like.
 	passingFault
 	lockWaitFault
+	// busyFault means that someone else has a SQLite file locked.
+	busyFault
 	readOnlyFault
 	noTableFault
 	deniedFault
@@ -58,7 +60,7 @@ var faults = map[string]fault{
 // faultTexts maps how the messages of errors without a code begin.
 var faultTexts = map[string]fault{
 	"invalid connection": passingFault, "conn closed": passingFault,
-	"database is locked": passingFault, "database table is locked": passingFault, "locking protocol": passingFault,
+	"database is locked": busyFault, "database table is locked": passingFault, "locking protocol": passingFault,
 	"attempt to write a readonly database": readOnlyFault,
 }
 
@@ -99,7 +101,7 @@ func classify(err error) fault {
 }
 
 // passes reports whether the same statement may succeed in a moment.
-func (f fault) passes() bool { return f == passingFault || f == lockWaitFault }
+func (f fault) passes() bool { return f == passingFault || f == lockWaitFault || f == busyFault }
 
 // explain marks an error that may pass, and adds the remedy to others.
 func explain(err error) error {

@@ -32,6 +32,8 @@ type Provider struct {
 	streaks    streaks
 	// table is how the table last looked, or nil if it must be looked at.
 	table atomic.Pointer[table]
+	// loading is full while a call looks at the table.
+	loading chan struct{}
 	// surveyed is set once a look at the rows found none that needs a time zone.
 	surveyed atomic.Bool
 }
@@ -54,14 +56,14 @@ func New(db *sql.DB, options ...Option) (*Provider, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Provider{db: db, config: c, clock: clock{start: time.Now()}}, nil
+	return &Provider{db: db, config: c, clock: clock{start: time.Now()}, loading: make(chan struct{}, 1)}, nil
 }
 
 // Ping checks that the database answers and that the table is fit for locks,
 // and creates it if it is missing. A table that stays missing is no error yet,
 // since it may be made later; calls fail until then.
 func (p *Provider) Ping(ctx context.Context) error {
-	_, err := p.load(ctx)
+	_, err := p.reload(ctx, p.table.Load())
 	if errors.Is(err, errNoTable) {
 		return nil
 	}

@@ -33,27 +33,6 @@ func (s jobSession) prepared() querier {
 	return preparing{s.p.db, &s.p.statements}
 }
 
-type preparing struct {
-	db    *sql.DB
-	cache *statementCache
-}
-
-func (p preparing) ExecContext(ctx context.Context, query string, args ...any) (sql.Result, error) {
-	stmt, err := p.cache.get(ctx, p.db, query)
-	if err != nil {
-		return nil, err
-	}
-	return stmt.ExecContext(ctx, args...)
-}
-
-func (p preparing) QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error) {
-	stmt, err := p.cache.get(ctx, p.db, query)
-	if err != nil {
-		return nil, err
-	}
-	return stmt.QueryContext(ctx, args...)
-}
-
 // scanJobs runs selectRow for a name or, if that is empty, selectPage.
 func scanJobs(ctx context.Context, q querier, name, query string, args ...any) (rows []jobRow, err error) {
 	var id, status, version, updated, now, serial, state sql.NullInt64

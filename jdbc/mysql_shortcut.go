@@ -2,8 +2,6 @@ package jdbc
 
 import (
 	"context"
-	"database/sql"
-	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -75,23 +73,13 @@ func (s *mysqlShortcut) takes(name string) bool {
 }
 
 func (s *mysqlShortcut) peek(ctx context.Context, p *Provider, name string) (r row, clock number, err error) {
-	stmt, err := p.statements.get(ctx, p.db, s.look)
-	if err != nil {
-		return r, clock, err
-	}
-	if err = stmt.QueryRowContext(ctx, name).Scan(&r.by, &r.until, &clock, &r.at); errors.Is(err, sql.ErrNoRows) {
-		err = nil
-	}
+	err = eachRow(ctx, preparing{p.db, &p.statements}, s.look, []any{name}, func() {}, &r.by, &r.until, &clock, &r.at)
 	return r, clock, err
 }
 
 // exec returns whether a row was hit, and the statement's number.
 func (s *mysqlShortcut) exec(ctx context.Context, p *Provider, query string, args ...any) (hit bool, n int64, err error) {
-	stmt, err := p.statements.get(ctx, p.db, query)
-	if err != nil {
-		return false, 0, err
-	}
-	result, err := stmt.ExecContext(ctx, args...)
+	result, err := preparing{p.db, &p.statements}.ExecContext(ctx, query, args...)
 	if err != nil {
 		return false, 0, err
 	}

@@ -117,3 +117,35 @@ func (s *sqliteQueries) insert(ctx context.Context, q querier, changes []*change
 	_, err := q.ExecContext(ctx, around(s.insertParts, "(?,?,?,?,?)", len(changes)), args...)
 	return err
 }
+
+// whileBusy repeats do while someone else has the SQLite file locked. SQLite's
+// own waits grow long enough for a busy node to starve the others.
+func whileBusy(ctx context.Context, do func() error) error {
+	for ; ; time.Sleep(time.Millisecond) {
+		if err := do(); err == nil || classify(err) != busyFault || ctx.Err() != nil {
+			return err
+		}
+	}
+}
+
+// loneArgs is the most arguments that a lone call's statement has.
+const loneArgs = 6
+
+// preparingLone keeps the statements of lone calls prepared, since parsing one
+// takes SQLite as long as running it.
+type preparingLone struct{ *Provider }
+
+func (p preparingLone) querier(args []any) querier {
+	if len(args) > loneArgs {
+		return p.db
+	}
+	return preparing{p.db, &p.statements}
+}
+
+func (p preparingLone) ExecContext(ctx context.Context, query string, args ...any) (sql.Result, error) {
+	return p.querier(args).ExecContext(ctx, query, args...)
+}
+
+func (p preparingLone) QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error) {
+	return p.querier(args).QueryContext(ctx, query, args...)
+}

@@ -81,9 +81,36 @@ type table struct {
 
 // with calls do on the table, as [withFresh] does.
 func (p *Provider) with(ctx context.Context, do func(*table, querier) error) error {
-	return withFresh(ctx, p.db, p.table.Load(), p.load, func(t *table) error {
+	known := p.table.Load()
+	reload := func(ctx context.Context) (_ *table, err error) {
+		known, err = p.reload(ctx, known)
+		return known, err
+	}
+	return withFresh(ctx, p.db, known, reload, func(t *table) error {
+		if t.dialect == (sqliteDialect{}) {
+			return whileBusy(ctx, func() error { return do(t, preparingLone{p}) })
+		}
 		return t.session(ctx, p.db, func(q querier) error { return do(t, q) })
 	})
+}
+
+// reload returns a newer look at the table than stale. Calls that need one
+// together share it.
+func (p *Provider) reload(ctx context.Context, stale *table) (t *table, err error) {
+	select {
+	case p.loading <- struct{}{}:
+		defer func() { <-p.loading }()
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+	if t := p.table.Load(); t != nil && t != stale {
+		return t, nil
+	}
+	err = whileBusy(ctx, func() error {
+		t, err = p.load(ctx)
+		return err
+	})
+	return t, err
 }
 
 // withFresh calls do on a table, which load describes if t is nil. What was
@@ -99,14 +126,14 @@ func withFresh[T any](ctx context.Context, db *sql.DB, t *T, load func(context.C
 		if err = do(t); err == nil {
 			return nil
 		}
-		f := classify(err)
-		if f.passes() || failed || try == 3 {
+		f, stale := classify(err), errors.Is(err, errStale)
+		if f.passes() || failed && !stale || try == 4 {
 			return explain(err)
 		}
 		if f == readOnlyFault {
 			reconnect(ctx, db)
 		}
-		t, failed = nil, !errors.Is(err, errStale)
+		t, failed = nil, failed || !stale
 	}
 }
 

@@ -42,7 +42,10 @@ func TestConformance(t *testing.T) {
 		stores []*servers.Store
 		run    func(s *site)
 	}{
-		{"ours", append(databases[:4:4], servers.PgBouncer), func(s *site) { s.conformByURL(providertest.Options{}) }},
+		{"ours", append(databases[:4:4], servers.PgBouncer), func(s *site) {
+			// SQLite flushes thrice for each of thousands of commits, one at a time.
+			s.conformByURL(providertest.Options{}, s.pick("", "", "_synchronous=OFF"))
+		}},
 		{"java", networked, func(s *site) {
 			s.javaTable()
 			s.conformByURL(folding(s), "timezone=Asia/Shanghai")
@@ -67,12 +70,6 @@ func TestConformance(t *testing.T) {
 			s.conformOverPools(providertest.Options{}, [3]string{
 				"timezone=Asia/Tokyo&default_query_exec_mode=simple_protocol", "timezone=America/Los_Angeles&DateStyle=German", "",
 			}, jdbc.WithTimeZone(s.zone("Asia/Shanghai")))
-		}},
-		{"java-with-odd-pools", []*servers.Store{servers.SQLite}, func(s *site) {
-			s.exec("PRAGMA journal_mode = WAL")
-			s.javaTable()
-			s.conformOverPools(providertest.Options{}, [3]string{"_texttotime=1&_timezone=Asia/Tokyo", "_dqs=0", ""},
-				jdbc.WithTimeZone(s.zone("America/Los_Angeles")))
 		}},
 	}
 	// A suite mostly sleeps, so more of them run at once than t.Parallel allows.

@@ -63,7 +63,7 @@ func newSite(t *testing.T, server *servers.Server) *site {
 	if s.url = *u; s.is(servers.SQLite) {
 		s.url = url.URL{Scheme: "sqlite", Opaque: filepath.Join(t.TempDir(), "locks.db")}
 	}
-	s.admin = s.pool("")
+	s.admin = s.pool(s.pick("", "", "_busy_timeout=30000"))
 	return s
 }
 
@@ -93,7 +93,7 @@ func (s *site) pool(params string) *sql.DB {
 	postgres.RawQuery = strings.Trim(strings.ReplaceAll(postgres.RawQuery, "&&", "&"), "&")
 	db, err := sql.Open(s.pick("mysql", "pgx", "sqlite"), s.pick(
 		fmt.Sprintf("%s:%s@tcp(%s)%s?%s", s.url.User.Username(), password, s.url.Host, s.url.Path, params),
-		postgres.String(), s.url.Opaque+"?_busy_timeout=30000&"+params))
+		postgres.String(), s.url.Opaque+"?"+params))
 	s.ok(err)
 	db.SetMaxOpenConns(12)
 	s.Cleanup(func() { db.Close() })

@@ -104,3 +104,11 @@ func TestNodesTurnOnWALTogether(t *testing.T) {
 		}
 	})
 }
+
+func TestSQLitePoolThatNeverWaits(t *testing.T) {
+	on(t, []*servers.Store{servers.SQLite}, func(s *site) {
+		for range 2 {
+			s.race(func() shedlock.Provider { return s.over(s.pool("_texttotime=1&_timezone=Asia/Tokyo&_dqs=0")) })
+		}
+	})
+}

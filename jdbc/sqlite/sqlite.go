@@ -9,14 +9,12 @@ package sqlite
 import (
 	"context"
 	"database/sql"
-	"database/sql/driver"
 	"errors"
 	"fmt"
 	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
-	"time"
 
 	"modernc.org/sqlite"
 
@@ -44,25 +42,10 @@ func open(ctx context.Context, u *url.URL) (providers.Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	db := sql.OpenDB(patient{connector})
+	db := sql.OpenDB(connector)
 	// Connections of one process would only poll for each other.
 	db.SetMaxOpenConns(1)
 	return settings.Open(ctx, db)
-}
-
-// patient connects again while the file is busy. SQLite does not wait by itself
-// when nodes that start together change the journal mode.
-type patient struct{ driver.Connector }
-
-const busy = 5
-
-func (p patient) Connect(ctx context.Context) (driver.Conn, error) {
-	for ; ; time.Sleep(5 * time.Millisecond) {
-		conn, err := p.Connector.Connect(ctx)
-		if failure, ok := errors.AsType[*sqlite.Error](err); !ok || failure.Code()&0xff != busy || ctx.Err() != nil {
-			return conn, err
-		}
-	}
 }
 
 func parse(u *url.URL) (path string, query url.Values, settings sqlurl.Settings, err error) {
@@ -79,9 +62,9 @@ func parse(u *url.URL) (path string, query url.Values, settings sqlurl.Settings,
 	case path == ":memory:" || query.Get("mode") == "memory":
 		return "", nil, settings, errors.New(`a database in memory excludes no other process; name a file, or use "memory:"`)
 	}
-	// The wait ends with the call's context.
+	// The provider tries again after that, until the call's context ends.
 	if !query.Has("_busy_timeout") {
-		query.Set("_busy_timeout", "60000")
+		query.Set("_busy_timeout", "50")
 	}
 	// A later connection must find the same file, wherever the process is by then.
 	path, err = filepath.Abs(path)
