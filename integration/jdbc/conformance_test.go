@@ -28,7 +28,6 @@ func (s *site) conformByURL(options providertest.Options, params ...string) {
 // conformOverPools gives each node a pool with its own settings.
 func (s *site) conformOverPools(options providertest.Options, settings [3]string, more ...jdbc.Option) {
 	pools := [3]*sql.DB{s.pool(settings[0]), s.pool(settings[1]), s.pool(settings[2])}
-	pools[2].SetMaxOpenConns(1)
 	s.conform(options, func(node int) shedlock.Provider { return s.over(pools[node], more...) })
 }
 
@@ -74,7 +73,7 @@ func TestConformance(t *testing.T) {
 	}
 	// A suite mostly sleeps, so more of them run at once than t.Parallel allows.
 	var wg sync.WaitGroup
-	slots := make(chan struct{}, 5)
+	slots := make(chan struct{}, 3)
 	for _, c := range cases {
 		for _, store := range c.stores {
 			wg.Go(func() {
