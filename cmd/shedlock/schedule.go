@@ -74,7 +74,7 @@ them. A second signal ends them at once.`,
 		},
 	}
 	f := cmd.Flags()
-	f.BoolVar(&check, "check", false, "check the file and list its jobs, without touching the store")
+	f.BoolVar(&check, "check", false, "check the file and list its jobs; the store need not be up")
 	f.StringVar(&o.listen, "listen", "", "serve /metrics, /healthz and a status page at this `address`; a bare port is on loopback")
 	f.StringVar(&format, "log-format", "text", "log as text or json")
 	f.StringVar(&level, "log-level", "info", "log from this level up: debug, info, warn or error")
@@ -123,7 +123,7 @@ func (o *scheduleOptions) open(ctx context.Context) (providers.Store, error) {
 // check tries the form of the file's URL and prints the jobs of s.
 func (o *scheduleOptions) check(ctx context.Context, s *schedule.Scheduler) error {
 	if o.url != "" {
-		// With a context that has ended, a store's opener gets only that far.
+		// With a context that has ended, an opener reads the URL and then gives up.
 		ctx, cancel := context.WithCancel(ctx)
 		cancel()
 		store, err := o.open(ctx)

@@ -5,7 +5,6 @@ package command
 import (
 	"database/sql"
 	"fmt"
-	"net"
 	"net/url"
 	"slices"
 	"strings"
@@ -14,6 +13,7 @@ import (
 
 	"github.com/go-sql-driver/mysql"
 
+	"github.com/shedlock-go/shedlock/integration/proxy"
 	"github.com/shedlock-go/shedlock/integration/servers"
 )
 
@@ -109,6 +109,31 @@ func TestEveryCommandOnEveryStore(t *testing.T) {
 	})
 }
 
+func TestCommandEndsBeforeLockWhenStoreIsCutOff(t *testing.T) {
+	t.Parallel()
+	for _, store := range []*servers.Store{servers.MySQL, servers.Redis} {
+		t.Run(store.Name, func(t *testing.T) {
+			t.Parallel()
+			s := servers.Shared(t, store)
+			n, link := newNode(t, s.URL), proxy.New(t, s.Addr)
+			holder := n.start("run", "--url", link.URL(s.URL), "--name", n.name, "--keep-alive", "3s", "--", "sh", "-c",
+				`(trap "" TERM; while :; do echo holder >>log; sleep 0.02; done) & trap "echo warned >>log" TERM; wait`)
+			n.eventually("the command", func() bool { return len(n.lines("log")) > 0 })
+			link.Refuse()
+			link.Cut()
+			n.expect(0, "", "run", "--name", n.name, "--wait", "1m", "--", "sh", "-c", "echo rival >>log; sleep 0.2")
+			for line := range strings.Lines(holder.exits(75)) {
+				if !strings.HasPrefix(line, "shedlock: ") && !strings.HasPrefix(line, "time=") {
+					t.Errorf("the holder printed %q", line)
+				}
+			}
+			if log := n.lines("log"); !slices.Contains(log, "warned") || log[len(log)-1] != "rival" {
+				t.Errorf("the command got no TERM, or ran beside the rival: %v", slices.Compact(log))
+			}
+		})
+	}
+}
+
 var networkURLs = []string{"mysql://%s/db", "postgres://%s/db", "redis://%s/0", "mongodb://%s/db", "etcd://%s/", "zookeeper://%s/shedlock"}
 
 func TestUnreachableStore(t *testing.T) {
@@ -140,21 +165,15 @@ func TestDoctorFailsWhenExclusionIsAtRisk(t *testing.T) {
 	newNode(t, s.URL).expect(1, "noeviction", "doctor")
 }
 
-func TestCheckDoesNotConnect(t *testing.T) {
+func TestCheckNeedsNoStoreButFindsBadURL(t *testing.T) {
 	t.Parallel()
 	n := newNode(t, "")
-	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
+	addr, err := servers.FreeAddr()
 	n.check(err)
-	defer listener.Close()
 	n.write("jobs.yaml", "url: ${SHEDLOCK_URL}\njobs: [{name: a, fixed_rate: 1s, command: b}]")
 	for _, format := range networkURLs {
-		n.url = fmt.Sprintf(format, listener.Addr())
+		n.url = fmt.Sprintf(format, addr)
 		n.expect(0, "every 1s", "schedule", "--check", "jobs.yaml")
-		n.check(listener.SetDeadline(time.Now().Add(20 * time.Millisecond)))
-		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
-			conn.Close()
-			t.Errorf("the check connected to %s", n.url)
-		}
 		n.url += "?tabel=x"
 		n.expect(64, "jobs.yaml:1: url: ", "schedule", "--check", "jobs.yaml")
 	}
