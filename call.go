@@ -18,11 +18,16 @@ const (
 // An operation is one kind of store call, with its time limit and retries.
 type operation[Q, R any] struct {
 	timeout time.Duration
+	clock   *alarmClock
 	one     func(context.Context, Q) (R, error)
 	// age, if set, returns a call as it should be sent d after it was made.
 	age func(q Q, d time.Duration) Q
 	// queue is nil unless the provider takes batches.
 	queue *queue[Q, R]
+}
+
+func newOperation[Q, R any](e *Executor, one func(context.Context, Q) (R, error)) *operation[Q, R] {
+	return &operation[Q, R]{timeout: e.timeout, clock: &e.clock, one: one}
 }
 
 // A reply is the outcome of a call, with what is known of its effect.
@@ -89,9 +94,11 @@ func (o *operation[Q, R]) call(ctx context.Context, start time.Time, q Q) reply[
 
 // send makes one try, alone and on the caller's goroutine.
 func (o *operation[Q, R]) send(ctx context.Context, deadline time.Time, q Q) (r reply[R]) {
-	limited := &callContext{parent: ctx, deadline: deadline}
+	limited := &callContext{parent: ctx, deadline: deadline, clock: o.clock}
 	defer limited.end()
-	r.value, r.err = o.one(limited, q)
+	if r.value, r.err = o.one(limited, q); r.err != nil {
+		r.err = limited.explain(r.err)
+	}
 	return r
 }
 

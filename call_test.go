@@ -51,7 +51,13 @@ func TestOtherErrorsAreNot(t *testing.T) {
 }
 
 func TestOutageIsAStoreErrorInTime(t *testing.T) {
-	for want, outage := range map[error]fault{errReset: down, context.DeadlineExceeded: silent} {
+	derived := func(ctx context.Context, _ string, _ []string, _ func()) error {
+		ctx, cancel := context.WithTimeout(ctx, time.Hour)
+		defer cancel()
+		return untilCancelled(ctx)
+	}
+	for i, outage := range []fault{down, silent, derived} {
+		want := []error{errReset, context.DeadlineExceeded, context.DeadlineExceeded}[i]
 		inWorld(t, func(w *world) {
 			w.link.set(outage)
 			_, err := w.a.Run(w.ctx, job, w.never)

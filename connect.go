@@ -9,9 +9,10 @@ import (
 // connect binds the three operations to the provider's methods.
 func (e *Executor) connect() {
 	p := e.provider
-	e.claims = &operation[Claim, Answer]{timeout: e.timeout, one: p.Acquire}
-	e.extensions = &operation[Extension, struct{}]{timeout: e.timeout, one: noValue(p.Extend)}
-	e.releases = &operation[Release, struct{}]{timeout: e.timeout, one: noValue(p.Release), age: ageRelease}
+	e.claims = newOperation(e, p.Acquire)
+	e.extensions = newOperation(e, noValue(p.Extend))
+	e.releases = newOperation(e, noValue(p.Release))
+	e.releases.age = ageRelease
 
 	b, ok := p.(Batcher)
 	if !ok {

@@ -2,33 +2,41 @@ package shedlock
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"time"
 )
 
-// A callContext is [context.WithDeadline] that starts its timer only if someone
-// waits for it. For a store that never blocks, two timers would be a quarter of
-// the cost of a run.
+// A callContext is [context.WithDeadline] on an [alarmClock], which it sets only
+// if someone waits for it.
 type callContext struct {
 	parent   context.Context
 	deadline time.Time
+	clock    *alarmClock
+	alarm    alarm
 
 	mu     sync.Mutex
-	timed  context.Context
-	cancel context.CancelFunc
+	inner  context.Context
+	cancel context.CancelCauseFunc
 	ended  bool
 }
 
 func (c *callContext) started() context.Context {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.timed == nil {
-		if c.timed, c.cancel = context.WithDeadline(c.parent, c.deadline); c.ended {
-			c.cancel()
-		}
+	if c.inner != nil {
+		return c.inner
 	}
-	return c.timed
+	if c.inner, c.cancel = context.WithCancelCause(c.parent); c.ended {
+		c.cancel(nil)
+	} else {
+		c.alarm.owner = c
+		c.clock.set(&c.alarm, c.deadline)
+	}
+	return c.inner
 }
+
+func (c *callContext) ring() { c.cancel(context.DeadlineExceeded) }
 
 func (c *callContext) end() {
 	c.mu.Lock()
@@ -36,8 +44,18 @@ func (c *callContext) end() {
 	cancel := c.cancel
 	c.mu.Unlock()
 	if cancel != nil {
-		cancel()
+		c.clock.clear(&c.alarm)
+		cancel(nil)
 	}
+}
+
+// explain corrects an error that reads as a cancellation when the time limit was
+// its cause, as one from a context derived from c does.
+func (c *callContext) explain(err error) error {
+	if errors.Is(err, context.Canceled) && c.parent.Err() == nil && time.Until(c.deadline) <= 0 {
+		return context.DeadlineExceeded
+	}
+	return err
 }
 
 func (c *callContext) Done() <-chan struct{} { return c.started().Done() }
@@ -50,22 +68,27 @@ func (c *callContext) Deadline() (time.Time, bool) {
 }
 
 func (c *callContext) Err() error {
-	if timed, ended := c.state(); timed == nil && !ended && c.parent.Err() == nil && time.Until(c.deadline) > 0 {
+	if inner, ended := c.state(); inner == nil && !ended && c.parent.Err() == nil && time.Until(c.deadline) > 0 {
 		return nil
 	}
-	return c.started().Err()
+	inner := c.started()
+	err := inner.Err()
+	if err != nil && errors.Is(context.Cause(inner), context.DeadlineExceeded) {
+		return context.DeadlineExceeded
+	}
+	return err
 }
 
-// Value need not start the timer: package context asks for Done or Err first.
+// Value need not start anything: package context asks for Done or Err first.
 func (c *callContext) Value(key any) any {
-	if timed, _ := c.state(); timed != nil {
-		return timed.Value(key)
+	if inner, _ := c.state(); inner != nil {
+		return inner.Value(key)
 	}
 	return c.parent.Value(key)
 }
 
-func (c *callContext) state() (timed context.Context, ended bool) {
+func (c *callContext) state() (inner context.Context, ended bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.timed, c.ended
+	return c.inner, c.ended
 }

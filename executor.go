@@ -23,6 +23,7 @@ type Executor struct {
 	observers        []Observer
 	badOption        error
 
+	clock alarmClock
 	// Each kind of call has its own queue, so that renewals and releases never
 	// wait behind a flood of claims.
 	claims     *operation[Claim, Answer]

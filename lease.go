@@ -32,8 +32,8 @@ type lease struct {
 	lost      error
 	over      bool
 	holdAfter time.Duration
-	// timer fires at the deadline or the next renewal, whichever is first.
-	timer *time.Timer
+	// alarm rings at the deadline or the next renewal, whichever is first.
+	alarm alarm
 	// limit is the cap on renewals, and renewAt the next one.
 	limit, renewAt time.Duration
 	// renewalErr is the latest failure since the last renewal.
@@ -60,7 +60,8 @@ func (e *Executor) newLease(ctx context.Context, c *Config, w *win, outer *Lock,
 	s.open(ctx, &s.first, outer, forTask)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.timer = time.AfterFunc(s.untilWake(w.took), s.wake)
+	s.alarm.owner = s
+	s.setAlarm()
 	return &s.first
 }
 
@@ -129,7 +130,7 @@ func (s *lease) lose(why string) {
 	}
 	lost, nested, extending := s.loss(why), slices.Clone(s.nested), s.extending
 	s.lost = lost
-	s.timer.Stop()
+	s.e.clock.clear(&s.alarm)
 	s.mu.Unlock()
 	// Cancelling a context asks its parent for its state, which may come back
 	// here. The cause is the sentinel itself, so that it can be compared with ==.
@@ -164,7 +165,7 @@ func (s *lease) leave(ctx context.Context, l *Lock) (lost, failed error) {
 	last := s.first.released && len(s.nested) == 0
 	if last {
 		s.over = true
-		s.timer.Stop()
+		s.e.clock.clear(&s.alarm)
 	}
 	lost, holdAfter, extending := s.lost, s.holdAfter, s.extending
 	s.mu.Unlock()

@@ -18,8 +18,7 @@ func (e *Executor) Inspect(ctx context.Context, name string) (Record, error) {
 	if err := e.checkName(name); err != nil {
 		return Record{}, err
 	}
-	op := operation[string, Record]{timeout: e.timeout, one: e.provider.Inspect}
-	r := op.call(ctx, time.Now(), name)
+	r := newOperation(e, e.provider.Inspect).call(ctx, time.Now(), name)
 	return r.value, storeError(ctx, "inspect", name, r.err)
 }
 
@@ -115,9 +114,9 @@ func (e *Executor) Unlock(ctx context.Context, name string, force bool) (Record,
 		// Java's owner is only a host name, and that host may be back by now.
 		target.Owner = newOwner()
 	}
-	op := operation[Record, struct{}]{timeout: e.timeout, one: noValue(func(ctx context.Context, r Record) error {
+	op := newOperation(e, noValue(func(ctx context.Context, r Record) error {
 		return unlocker.Unlock(ctx, r, forgetTick)
-	})}
+	}))
 	if err = op.call(ctx, time.Now(), target).err; errors.Is(err, ErrHeld) {
 		return seen, fmt.Errorf("%w: %q changed hands meanwhile and was left alone", ErrHeld, name)
 	}

@@ -32,14 +32,13 @@ func (x *extensions) drain(d time.Duration) {
 	}
 }
 
-// untilWake returns the time from now to the timer's next task. The caller
-// holds s.mu.
-func (s *lease) untilWake(now time.Duration) time.Duration {
-	return min(s.renewAt, time.Duration(s.deadline.Load())) - now
+// setAlarm is called with s.mu held.
+func (s *lease) setAlarm() {
+	s.e.clock.set(&s.alarm, s.start.Add(min(s.renewAt, time.Duration(s.deadline.Load()))))
 }
 
-// wake runs on the timer's goroutine, which lasts only as long as one renewal.
-func (s *lease) wake() {
+// ring runs on the alarm's goroutine, which lasts only as long as one renewal.
+func (s *lease) ring() {
 	s.expireIfDue()
 	s.mu.Lock()
 	if s.lost != nil || s.over {
@@ -53,7 +52,7 @@ func (s *lease) wake() {
 		// may be stuck on a dead connection.
 		s.renewAt = now + s.keepAlive/(2*renewalsPerLease)
 	}
-	s.timer.Reset(s.untilWake(now))
+	s.setAlarm()
 	s.mu.Unlock()
 	if renew {
 		_ = s.extend(context.WithoutCancel(&s.first.ctx), 0) // Reported to the log and the observers.
@@ -129,7 +128,7 @@ func (s *lease) settle(err error, sent, term, limit time.Duration) bool {
 	default:
 		s.renewAt = sent + s.keepAlive/renewalsPerLease
 	}
-	s.timer.Reset(s.untilWake(s.age()))
+	s.setAlarm()
 	return true
 }
 
