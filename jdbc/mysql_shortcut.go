@@ -50,7 +50,7 @@ func (m *mysqlQueries) shortcut(offset int) shortcut {
 	return &mysqlShortcut{
 		unicode: m.unicode,
 		look: m.selectVerb + m.by + " b, " + mysqlDigits(m.until) + " u, " + mysqlMicros + " c, " + mysqlDigits(m.at) + " a FROM " + m.table.table +
-			" t WHERE NOT @@innodb_read_only AND " + m.guard + " AND " + m.name + " = ?",
+			" t WHERE " + m.guard + " AND " + m.name + " = ?",
 		take: expand(`{table} SET {until} = {now} + INTERVAL ? MICROSECOND, {at} = {now},
 			{by} = CONCAT(?, LAST_INSERT_ID({token}), '|', {tick}, '|', {tick}, {ending})
 			WHERE {name} = ? AND {guard} AND IF({another's}, IF({until} > {now}, {held}, {lastTick} + {previous} >= 0), 0)`),

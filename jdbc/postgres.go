@@ -100,8 +100,8 @@ func textArray[T any](items []T, text func(T) string) string {
 	})
 }
 
-func intArray(changes []*change, value func(*change) int64) string {
-	return array(changes, func(b []byte, c *change) []byte { return strconv.AppendInt(b, value(c), 10) })
+func intArray[T any](items []T, value func(T) int64) string {
+	return array(items, func(b []byte, item T) []byte { return strconv.AppendInt(b, value(item), 10) })
 }
 
 var arrayEscaper = strings.NewReplacer(`"`, `\"`, `\`, `\\`)

@@ -6,6 +6,7 @@ import (
 	"database/sql/driver"
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 	"time"
 
@@ -14,7 +15,7 @@ import (
 
 type postgresShortcut struct {
 	*table
-	look, take, takeTick, extend, release string
+	look, take, takeTick, extend, release, releaseMany string
 }
 
 func (g *postgresQueries) shortcut(offset int) shortcut {
@@ -45,6 +46,11 @@ func (g *postgresQueries) shortcut(offset int) shortcut {
 			RETURNING {by}) {answer}`),
 		extend:  expand("UPDATE {table} SET {until} = greatest({until}, {end}) WHERE {ours}"),
 		release: expand("UPDATE {table} SET {until} = {end} WHERE {ours}"),
+		releaseMany: expand(`UPDATE {table} t SET {until} = {now} + v.hold * interval '1 ms'
+			FROM unnest($1::text[], $2::text[], $3::float8[]) WITH ORDINALITY v (name, head, hold, i), LATERAL (
+				SELECT tableoid, ctid FROM {table} WHERE {name} = v.name AND {until} > {now} AND starts_with({by}, v.head)
+				AND right({by}, ` + strconv.Itoa(len(ending)) + `) = {ending} FOR NO KEY UPDATE SKIP LOCKED) locked
+			WHERE t.ctid = locked.ctid AND t.tableoid = locked.tableoid RETURNING v.i`),
 	}
 }
 
@@ -87,6 +93,18 @@ func (s *postgresShortcut) retime(ctx context.Context, p *Provider, g *shedlock.
 	}
 	n, err := result.RowsAffected()
 	return n > 0, err
+}
+
+// releaseAll serves releases that abandon nothing in one statement. It leaves
+// those that it did not apply to be sent alone.
+func (s *postgresShortcut) releaseAll(ctx context.Context, p *Provider, rs []shedlock.Release) ([]error, error) {
+	errs := slices.Repeat([]error{shedlock.ErrSendAlone}, len(rs))
+	var i int
+	return errs, eachRow(ctx, p.db, s.releaseMany, []any{
+		textArray(rs, func(r shedlock.Release) string { return r.Name }),
+		textArray(rs, func(r shedlock.Release) string { return r.Owner + "|" }),
+		intArray(rs, func(r shedlock.Release) int64 { return r.Hold.Milliseconds() }),
+	}, func() { errs[i-1] = nil }, &i)
 }
 
 // queryOne reads at most one row of locked_by and, as far as they are selected,

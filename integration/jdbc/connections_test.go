@@ -63,7 +63,7 @@ func TestRoundTrips(t *testing.T) {
 					_, err := p.(shedlock.Batcher).AcquireBatch(s.Context(), claims("a", "b", "c"))
 					s.ok(err)
 				})
-				costs(2, "a batch of releases", func() { s.releaseBatch(p, releases) })
+				costs(map[bool]int{true: 2, false: 1}[s.isMySQL()], "a batch of releases", func() { s.releaseBatch(p, releases) })
 			}
 		}
 	})
