@@ -18,8 +18,10 @@ packages=$(go list "$pattern" | grep -v /servers/container$)
 # Compile first, so that tests on the real clock do not compete with the compiler.
 echo "Compiling; the first time takes some minutes."
 # shellcheck disable=SC2086 # one word a package
-go list -race -export -deps -test $packages >/dev/null
-go tool -n go.etcd.io/etcd/server/v3 >/dev/null
+GOGC=400 go list -race -export -deps -test $packages >/dev/null
+# Tests also build these programs, without the detector.
+GOGC=400 go list -export -deps ./cmd/shedlock ./examples/cluster >/dev/null
+GOGC=400 go tool -n go.etcd.io/etcd/server/v3 >/dev/null
 
 # Most tests sleep, so more packages run at once than there are cores.
 status=0
