@@ -2,14 +2,9 @@ package shedlock
 
 import (
 	"context"
-	"errors"
 	"sync/atomic"
 	"time"
 )
-
-// batchTime limits a batch, leaving its calls time to go alone. It is what a
-// row that someone else has locked can cost the other names.
-const batchTime = time.Second
 
 // A batch is the calls that share a round trip. Their results are set when
 // done is closed.
@@ -60,27 +55,35 @@ type queued[Q, R any] struct {
 	ctx      context.Context
 	deadline time.Time
 	request  Q
+	// try counts from 1. After the first, ctx ends at the deadline.
+	try int
 
-	sent  bool
-	value R
-	err   error
+	sent, repeated bool
+	value          R
+	err            error
 }
 
-// A sendBatch sends requests and stores each result in the call at its index.
-type sendBatch[Q, R any] func(ctx context.Context, requests []Q, calls []*queued[Q, R]) error
-
-// A batchError is a failure of a whole batch that one of its calls may have
-// caused, so that each must try alone.
-type batchError struct{ error }
-
-func (e batchError) Unwrap() error { return e.error }
+// deadlineOf returns when a batch must be over: at the first deadline that no
+// caller watches for itself, or else at the last.
+func deadlineOf[Q, R any](calls []queued[Q, R]) time.Time {
+	var first, last time.Time
+	for i := range calls {
+		if c := &calls[i]; c.try == 1 && (first.IsZero() || c.deadline.Before(first)) {
+			first = c.deadline
+		} else if c.deadline.After(last) {
+			last = c.deadline
+		}
+	}
+	if first.IsZero() {
+		return last
+	}
+	return first
+}
 
 // serve sends the calls that are still wanted, one for each name, and sets the
 // result of every call.
 func (q *queue[Q, R]) serve(calls []queued[Q, R]) {
 	now := time.Now()
-	deadline := now.Add(min(batchTime, q.op.timeout/2))
-	requests := make([]Q, 0, len(calls))
 	sent := make([]*queued[Q, R], 0, len(calls))
 	byName := make(map[string]*queued[Q, R], len(calls))
 	var twins []*queued[Q, R]
@@ -97,14 +100,11 @@ func (q *queue[Q, R]) serve(calls []queued[Q, R]) {
 			twins = append(twins, c)
 			continue
 		}
-		if c.deadline.Before(deadline) {
-			deadline = c.deadline
-		}
 		c.sent, byName[name] = true, c
-		requests, sent = append(requests, c.request), append(sent, c)
+		sent = append(sent, c)
 	}
 	if len(sent) > 0 {
-		q.exchange(deadline, requests, sent)
+		q.exchange(deadlineOf(calls), sent)
 	}
 	for _, c := range twins {
 		c.err = ErrSendAlone
@@ -112,31 +112,6 @@ func (q *queue[Q, R]) serve(calls []queued[Q, R]) {
 			if value, ok := q.infer(first.request, first.value, c.request); ok {
 				c.value, c.err = value, nil
 			}
-		}
-	}
-}
-
-// exchange makes the round trip, under no caller's context, so that no caller
-// can cancel it for the others.
-func (q *queue[Q, R]) exchange(deadline time.Time, requests []Q, calls []*queued[Q, R]) {
-	ctx, cancel := context.WithDeadline(context.Background(), deadline)
-	defer cancel()
-	if len(calls) == 1 {
-		calls[0].value, calls[0].err = q.op.one(ctx, requests[0])
-	} else if err := q.many(ctx, requests, calls); err != nil {
-		if !isTransient(err) {
-			err = batchError{err}
-		}
-		for _, c := range calls {
-			c.err = err
-		}
-	}
-	if time.Now().Before(deadline) {
-		return
-	}
-	for _, c := range calls {
-		if c.err != nil && !errors.Is(c.err, ErrLost) {
-			c.err = batchError{c.err}
 		}
 	}
 }

@@ -11,8 +11,6 @@ import (
 const (
 	firstRetry = 4 * time.Millisecond
 	lastRetry  = 250 * time.Millisecond
-	// queuedTries is how often a call may fail in company before it goes alone.
-	queuedTries = 3
 )
 
 // An operation is one kind of store call, with its time limit and retries.
@@ -53,11 +51,12 @@ func (o *operation[Q, R]) call(ctx context.Context, start time.Time, q Q) reply[
 			q = o.age(original, time.Since(start))
 		}
 		var r reply[R]
-		if alone || try > queuedTries {
-			alone, r = true, o.send(ctx, deadline, q)
+		if alone {
+			r = o.send(ctx, deadline, q)
 		} else {
-			r = o.queue.do(ctx, deadline, q)
+			r = o.queue.do(ctx, deadline, q, try)
 		}
+		repeated = repeated || r.repeated
 		r.repeated = repeated
 		if r.err == nil || ctx.Err() != nil || errors.Is(r.err, ErrLost) {
 			return r
@@ -94,12 +93,16 @@ func (o *operation[Q, R]) call(ctx context.Context, start time.Time, q Q) reply[
 
 // send makes one try, alone and on the caller's goroutine.
 func (o *operation[Q, R]) send(ctx context.Context, deadline time.Time, q Q) (r reply[R]) {
-	limited := &callContext{parent: ctx, deadline: deadline, clock: o.clock}
+	limited := o.limit(ctx, deadline)
 	defer limited.end()
 	if r.value, r.err = o.one(limited, q); r.err != nil {
 		r.err = limited.explain(r.err)
 	}
 	return r
+}
+
+func (o *operation[Q, R]) limit(ctx context.Context, deadline time.Time) *callContext {
+	return &callContext{parent: ctx, deadline: deadline, clock: o.clock}
 }
 
 // jitter returns a time between half of d and d, so that nodes fall out of step.

@@ -61,8 +61,8 @@ func (c *callContext) explain(err error) error {
 func (c *callContext) Done() <-chan struct{} { return c.started().Done() }
 
 func (c *callContext) Deadline() (time.Time, bool) {
-	if earlier, ok := c.parent.Deadline(); ok && earlier.Before(c.deadline) {
-		return earlier, true
+	if outer, ok := c.parent.Deadline(); ok {
+		return earlier(outer, c.deadline), true
 	}
 	return c.deadline, true
 }

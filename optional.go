@@ -12,9 +12,9 @@ import "context"
 // the slice that it is given.
 //
 // If a method returns an error, as it must when its context ends, every call
-// of the batch is tried again alone. It must then leave nothing behind that
-// blocks them, such as a statement that waits for a row. An entry's error
-// concerns that call only, and may be [ErrSendAlone].
+// of the batch is tried again, alone if the fault may lie with one of them. It
+// must leave nothing behind that blocks them, such as a statement that waits
+// for a row. An entry's error concerns that call only, and may be [ErrSendAlone].
 type Batcher interface {
 	// AcquireBatch is [Provider.Acquire] for many claims.
 	AcquireBatch(ctx context.Context, cs []Claim) ([]BatchAnswer, error)

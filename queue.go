@@ -45,7 +45,7 @@ func (o *operation[Q, R]) coalesce(size, flights int, name func(Q) string, many 
 }
 
 // do makes one try of a call.
-func (q *queue[Q, R]) do(ctx context.Context, deadline time.Time, request Q) reply[R] {
+func (q *queue[Q, R]) do(ctx context.Context, deadline time.Time, request Q, try int) reply[R] {
 	q.mu.Lock()
 	if q.flying < q.flights && len(q.waiting) == 0 {
 		q.flying++
@@ -58,14 +58,20 @@ func (q *queue[Q, R]) do(ctx context.Context, deadline time.Time, request Q) rep
 		}()
 		return q.op.send(ctx, deadline, request)
 	}
-	b, i := q.add(queued[Q, R]{ctx: ctx, deadline: deadline, request: request})
+	if try > 1 {
+		// It has less time left than the others, and must not cut theirs short.
+		limited := q.op.limit(ctx, deadline)
+		defer limited.end()
+		ctx = limited
+	}
+	b, i := q.add(queued[Q, R]{ctx: ctx, deadline: deadline, request: request, try: try})
 	q.mu.Unlock()
 
 	if !b.await(ctx.Done()) {
 		return reply[R]{err: ctx.Err(), inFlight: b.done}
 	}
 	c := &b.calls[i]
-	return reply[R]{value: c.value, err: c.err, unsent: !c.sent}
+	return reply[R]{value: c.value, err: c.err, repeated: c.repeated, unsent: !c.sent}
 }
 
 // add puts c in the last waiting batch, or in a new one. The caller holds q.mu.
@@ -110,7 +116,7 @@ func (q *queue[Q, R]) unstall() {
 	q.stalled, q.flying = q.stalled+q.flying, 0
 	q.launch()
 	// Calls must not sit out their time limit in the queue.
-	for len(q.waiting) > 0 && time.Until(q.waiting[0].calls[0].deadline) < q.patience() {
+	for len(q.waiting) > 0 && time.Until(deadlineOf(q.waiting[0].calls)) < q.patience() {
 		go q.fly(q.pop(), q.epoch)
 	}
 }

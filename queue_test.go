@@ -162,6 +162,8 @@ func TestBlockedNameDelaysOthersBriefly(t *testing.T) {
 	for limit, names := range map[time.Duration][]string{
 		200 * time.Millisecond:  {"stuck", "a", "b", "c"},
 		1100 * time.Millisecond: {"a", "stuck", "b", "c"},
+		1200 * time.Millisecond: slices.Insert(numbered(50), 20, "stuck"),
+		1600 * time.Millisecond: append(numbered(50), "stuck"),
 	} {
 		inWorldOf(t, 100, func(w *world) {
 			w.link.set(except("stuck", silent))
@@ -198,6 +200,33 @@ func TestBusyStoreIsNotFlooded(t *testing.T) {
 		if trips := len(w.link.sizes("acquire")); trips != 21 {
 			w.Fatalf("%d round trips, want 21", trips)
 		}
+	})
+}
+
+// A crowd that went one by one would keep a struggling store down.
+func TestCrowdStaysTogetherThroughAnOutage(t *testing.T) {
+	for _, outage := range []fault{down, silent, slowReply(1500 * time.Millisecond)} {
+		inWorldOf(t, 100, func(w *world) {
+			w.link.set(slowReply(roundTrip))
+			wait := w.crowd(w.ctx, numbered(100)...)
+			w.link.set(outage)
+			w.until(1400 * time.Millisecond)
+			w.link.set(slowReply(roundTrip))
+			before := len(w.link.sizes("acquire"))
+			w.wonBy(2*time.Second, wait()...)
+			if sizes := w.link.sizes("acquire")[before:]; len(sizes) > 40 {
+				w.Fatalf("after the outage came round trips of %v calls", sizes)
+			}
+		})
+	}
+}
+
+func TestNameThatKeepsFailingItsBatchFailsAlone(t *testing.T) {
+	inWorldOf(t, 100, func(w *world) {
+		w.link.set(except("n7", down))
+		got := w.crowd(w.ctx, numbered(50)...)()
+		w.isStoreError(got[7].err)
+		w.wonBy(time.Second, slices.Delete(got, 7, 8)...)
 	})
 }
 
