@@ -26,14 +26,21 @@ type store struct {
 
 func (s *store) String() string { return s.name }
 
+var durableRedis = []string{"--appendonly", "yes", "--appendfsync", "always"}
+
 var stores = []*store{
 	{name: "sqlite", server: servers.SQLite, jobs: 96},
 	{name: "mysql", server: servers.MySQL, jobs: 96},
+	{name: "job-locks", server: servers.MySQL, jobs: 32, query: "?layout=job_locks"},
 	{name: "postgres", server: servers.Postgres, jobs: 96},
-	{name: "redis", server: servers.Redis, jobs: 96, args: []string{"--appendonly", "yes", "--appendfsync", "always"}},
+	{name: "redis", server: servers.Redis, jobs: 96, args: durableRedis},
 	{name: "redis-volatile", server: servers.Redis, jobs: 96, losesWrites: true},
+	{name: "redis-sentinel", server: servers.RedisSentinel, jobs: 96, args: durableRedis, leader: servers.RedisPrimary, direct: true, losesWrites: true},
 	{name: "mongodb", server: servers.Mongo, jobs: 96},
+	{name: "mongodb-replicas", server: servers.MongoReplicaSet, jobs: 96, leader: servers.MongoPrimary, direct: true},
 	{name: "etcd", server: servers.Etcd, jobs: 96},
+	{name: "etcd-cluster", server: servers.EtcdCluster, jobs: 96, leader: servers.EtcdLeader},
 	{name: "zookeeper", server: servers.ZooKeeper, jobs: 96},
+	{name: "zookeeper-ensemble", server: servers.ZooKeeperEnsemble, jobs: 96, leader: servers.ZooKeeperLeader},
 	{name: "dynamodb", server: servers.DynamoDB, jobs: 32},
 }
