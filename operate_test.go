@@ -120,7 +120,7 @@ func TestMissingInterfacesAreErrors(t *testing.T) {
 	inWorldOf(t, 0, func(w *world) {
 		exec := shedlock.New(struct{ shedlock.Provider }{w.store})
 		var err error
-		for _, err = range exec.List(w.ctx, "") { //nolint:revive // The last value is the result.
+		for _, err = range exec.List(w.ctx, "") {
 		}
 		w.is(err, errors.ErrUnsupported)
 		_, err = exec.Unlock(w.ctx, "job", true)

@@ -40,8 +40,12 @@ func (p *Provider) catchUp() error {
 	if t.standalone {
 		return nil
 	}
-	_, err := p.conn.Sync(p.base)
-	return explain(p.base, err)
+	// A transaction, even one that fails, is applied after all earlier ones. A
+	// sync is not: the leader answers it before applying what it has committed.
+	if _, err := p.conn.Multi(&zk.CheckVersionRequest{Path: p.base, Version: -1}); !errors.Is(err, zk.ErrNoNode) {
+		return explain(p.base, err)
+	}
+	return nil
 }
 
 // Check implements [shedlock.Checker]. It reports on the size of the ensemble

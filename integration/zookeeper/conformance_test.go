@@ -38,7 +38,7 @@ func TestEnsemble(t *testing.T) {
 	t.Run("NoMemberLags", func(t *testing.T) {
 		f := on(t, s)
 		nodes := []shedlock.Provider{f.open(urls[0]), f.open(urls[1]), f.open(urls[2])}
-		for i := range 100 {
+		for i := range 300 {
 			g := f.take(nodes[i%3], "lag")
 			f.release(nodes[i%3], g)
 			if r, err := nodes[(i+2)%3].Inspect(t.Context(), "lag"); err != nil || r.Held || r.Token != g.Token {

@@ -141,7 +141,7 @@ func (f *fixture) eventually(what string, done func() bool) {
 
 // deleteAll is the shell's deleteall.
 func deleteAll(conn *zk.Conn, path string) error {
-	if _, err := conn.Sync(path); err != nil {
+	if _, err := conn.Multi(&zk.CheckVersionRequest{Path: "/", Version: -1}); err != nil {
 		return err
 	}
 	children, _, err := conn.Children(path)
