@@ -9,10 +9,38 @@ import (
 // A batch is the calls that share a round trip. Their results are set when
 // done is closed.
 type batch[Q, R any] struct {
-	calls []queued[Q, R]
-	done  chan struct{}
+	*room[Q, R]
+	done chan struct{}
+	// users counts the callers that are still there, and the round trip.
+	users atomic.Int32
 	// watcher is the first caller that can be cancelled.
 	watcher atomic.Pointer[watcher]
+}
+
+// A room is a batch's memory. It is used again, since under load collecting it
+// would cost more than the calls.
+type room[Q, R any] struct {
+	calls  []queued[Q, R]
+	byName map[string]*queued[Q, R]
+}
+
+func (q *queue[Q, R]) newBatch() *batch[Q, R] {
+	r, ok := q.spare.Get().(*room[Q, R])
+	if !ok {
+		r = &room[Q, R]{byName: make(map[string]*queued[Q, R])}
+	}
+	b := &batch[Q, R]{room: r, done: make(chan struct{})}
+	b.users.Store(1)
+	return b
+}
+
+func (q *queue[Q, R]) leave(b *batch[Q, R]) {
+	if b.users.Add(-1) == 0 {
+		clear(b.calls)
+		clear(b.byName)
+		b.calls = b.calls[:0]
+		q.spare.Put(b.room)
+	}
 }
 
 // A watcher waits for a batch or for cancelled, and then closes woken.
@@ -82,10 +110,9 @@ func deadlineOf[Q, R any](calls []queued[Q, R]) time.Time {
 
 // serve sends the calls that are still wanted, one for each name, and sets the
 // result of every call.
-func (q *queue[Q, R]) serve(calls []queued[Q, R]) {
-	now := time.Now()
+func (q *queue[Q, R]) serve(r *room[Q, R]) {
+	now, calls, byName := time.Now(), r.calls, r.byName
 	sent := make([]*queued[Q, R], 0, len(calls))
-	byName := make(map[string]*queued[Q, R], len(calls))
 	var twins []*queued[Q, R]
 	for i := range calls {
 		c := &calls[i]

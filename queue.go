@@ -36,8 +36,8 @@ type queue[Q, R any] struct {
 	flying, stalled int
 	epoch           uint64
 	stall           *time.Timer
-	// lastSize predicts the size of the next batch.
-	lastSize int
+	// spare has the [room] of batches that everyone has left.
+	spare sync.Pool
 }
 
 func (o *operation[Q, R]) coalesce(size, flights int, name func(Q) string, many sendBatch[Q, R]) {
@@ -67,6 +67,7 @@ func (q *queue[Q, R]) do(ctx context.Context, deadline time.Time, request Q, try
 	b, i := q.add(queued[Q, R]{ctx: ctx, deadline: deadline, request: request, try: try})
 	q.mu.Unlock()
 
+	defer q.leave(b)
 	if !b.await(ctx.Done()) {
 		return reply[R]{err: ctx.Err(), inFlight: b.done}
 	}
@@ -81,10 +82,11 @@ func (q *queue[Q, R]) add(c queued[Q, R]) (*batch[Q, R], int) {
 		q.watch()
 	}
 	if n == 0 || len(q.waiting[n-1].calls) == q.size {
-		q.waiting = append(q.waiting, &batch[Q, R]{calls: make([]queued[Q, R], 0, q.lastSize), done: make(chan struct{})})
+		q.waiting = append(q.waiting, q.newBatch())
 	}
 	b := q.waiting[len(q.waiting)-1]
 	b.calls = append(b.calls, c)
+	b.users.Add(1)
 	i := len(b.calls) - 1
 	if len(b.calls) == q.size {
 		q.launch()
@@ -147,7 +149,6 @@ func (q *queue[Q, R]) next() *batch[Q, R] {
 func (q *queue[Q, R]) pop() *batch[Q, R] {
 	b := q.waiting[0]
 	q.flying++
-	q.lastSize = len(b.calls)
 	q.waiting[0] = nil
 	if q.waiting = q.waiting[1:]; len(q.waiting) == 0 {
 		q.stall.Stop()
@@ -173,7 +174,8 @@ func (q *queue[Q, R]) landed(epoch uint64) *batch[Q, R] {
 
 func (q *queue[Q, R]) fly(b *batch[Q, R], epoch uint64) {
 	for ; b != nil; b = q.landed(epoch) {
-		q.serve(b.calls)
+		q.serve(b.room)
 		close(b.done)
+		q.leave(b)
 	}
 }
