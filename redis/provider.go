@@ -28,9 +28,10 @@ import (
 const (
 	defaultPrefix = "job-lock"
 	defaultEnv    = "default"
-	// batchSize keeps a script under a millisecond, and its keys well below the
+	// batchSize is small enough that the server works on one batch while the
+	// client prepares the next, and keeps a script's keys well below the
 	// 8,000 values that Lua can pass to one command.
-	batchSize = 256
+	batchSize = 128
 	flights   = 1
 )
 
