@@ -13,7 +13,7 @@ const (
 	hold      = 300 * time.Millisecond
 )
 
-// A job is one lock name, for which all nodes ask at the same instants.
+// A job is one lock name, for which nodes ask at the same instants.
 type job struct {
 	shedlock.Config
 	// sharedTick gives all nodes the same tick, and ownTick the one that each

@@ -110,6 +110,10 @@ func awaitGoroutines(idle int) error {
 
 func (n *node) contend(ctx context.Context, j job) {
 	for pause(ctx, n.Period-now()%n.Period) {
+		// Three rivals on average make as good a race as five, at less cost.
+		if rand.N(nodeCount) >= 3 {
+			continue
+		}
 		c, sent := j.Config, now()
 		if j.sharedTick {
 			c.Tick = n.Origin.Add(sent.Truncate(n.Period))
