@@ -101,7 +101,7 @@ func (s *settings) measureStore(ctx context.Context, t *target, rep *report) err
 	}
 	measure(smallCases)
 	for _, scenario := range scenarios {
-		if !t.slow && s.cases.MatchString(scenario.name) {
+		if (!t.slow || !scenario.crowd) && s.cases.MatchString(scenario.name) {
 			figure, err := scenario.run(ctx, t, server.URL)
 			if err != nil {
 				figure, failures = "failed", errors.Join(failures, fmt.Errorf("%s: %w", scenario.name, err))

@@ -33,6 +33,8 @@ type target struct {
 	// slow is set for a store that cannot serve thousands of calls at once
 	// within the time limit; it skips the large cases.
 	slow bool
+	// plant, if set, stands in for [fill] on a store that adds names slowly.
+	plant func(ctx context.Context, serverURL, prefix string, n int) error
 }
 
 func (t *target) String() string { return t.name }
@@ -60,11 +62,15 @@ type ours struct {
 	exec *shedlock.Executor
 }
 
-func (t *target) openOurs(ctx context.Context, serverURL string) (*ours, error) {
-	if t.url != nil {
-		serverURL = t.url(serverURL)
+func (t *target) ourURL(serverURL string) string {
+	if t.url == nil {
+		return serverURL
 	}
-	store, err := providers.Open(ctx, serverURL)
+	return t.url(serverURL)
+}
+
+func (t *target) openOurs(ctx context.Context, serverURL string) (*ours, error) {
+	store, err := providers.Open(ctx, t.ourURL(serverURL))
 	if err != nil {
 		return nil, err
 	}

@@ -11,10 +11,27 @@ import (
 
 func init() {
 	targets = append(targets, &target{
-		name: "job-locks", server: servers.MySQL, slow: true,
+		name: "job-locks", server: servers.MySQL, slow: true, plant: plantJobs,
 		url:   func(serverURL string) string { return serverURL + "?layout=job_locks" },
 		peers: []peer{{"the scheme's statements", openJobScheme}},
 	})
+}
+
+// plantJobs adds rows as the scheme's own code leaves them.
+func plantJobs(ctx context.Context, serverURL, prefix string, n int) error {
+	u, err := url.Parse(serverURL)
+	if err != nil {
+		return err
+	}
+	db, err := sql.Open(sqlMySQL.driver, sqlMySQL.source(u)+"?cte_max_recursion_depth=1000000")
+	if err != nil {
+		return err
+	}
+	defer db.Close()
+	_, err = db.ExecContext(ctx, `INSERT INTO job_locks (name, status, description, create_time, update_time, version)
+		WITH RECURSIVE numbers (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM numbers WHERE i < ?)
+		SELECT CONCAT(?, i), 1, '', NOW(), NOW(), 1 FROM numbers`, n, prefix)
+	return err
 }
 
 // jobScheme sends the statements of the hand-made scheme at their best: prepared

@@ -74,6 +74,7 @@ func run() error {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 	defer stop()
 
+	defer removeCommand()
 	var rep report
 	for _, t := range chosen {
 		if failure := s.measureStore(ctx, t, &rep); failure != nil {

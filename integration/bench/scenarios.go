@@ -19,12 +19,15 @@ const (
 // scenarios measure this library alone, at scale.
 var scenarios = []struct {
 	name, heading string
-	run           func(ctx context.Context, t *target, url string) (figure string, err error)
+	// crowd is set if it makes thousands of calls at once.
+	crowd bool
+	run   func(ctx context.Context, t *target, url string) (figure string, err error)
 }{
-	{"burst", "10,000 jobs due on three nodes: last start (new names; known names)", burst},
-	{"alive", "10,000 locks kept alive: heap and stack for each", keepAlive},
-	{"list-small", "List 100", listing("small-", 100)},
-	{bigListing, "List 100,000", listing("big-", bigTable)},
+	{"burst", "10,000 jobs due on three nodes: last start (new names; known names)", true, burst},
+	{"alive", "10,000 locks kept alive: heap and stack for each", true, keepAlive},
+	{"command", "`shedlock run -- true`: median; peak memory", false, runCommand},
+	{"list-small", "List 100 (library; command)", false, listing("small-", 100)},
+	{bigListing, "List 100,000 (library; command)", false, listing("big-", bigTable)},
 }
 
 // keepAlive holds many locks through more than a whole lease.
@@ -70,7 +73,12 @@ func listing(prefix string, n int) func(context.Context, *target, string) (strin
 			return "", err
 		}
 		defer o.Close()
-		if err := fill(ctx, o, prefix, n); err != nil {
+		if t.plant != nil {
+			err = t.plant(ctx, url, prefix, n)
+		} else {
+			err = fill(ctx, o, prefix, n)
+		}
+		if err != nil {
 			return "", err
 		}
 		start, listed := time.Now(), 0
@@ -83,13 +91,15 @@ func listing(prefix string, n int) func(context.Context, *target, string) (strin
 		if listed != n {
 			return "", fmt.Errorf("listed %d of %d locks", listed, n)
 		}
-		return short(time.Since(start)), nil
+		inLibrary := time.Since(start)
+		inCommand, _, err := t.command(ctx, url, "list", "--prefix", prefix)
+		return short(inLibrary) + "; " + short(inCommand), err
 	}
 }
 
 // fill leaves n held locks in the store.
 func fill(ctx context.Context, o *ours, prefix string, n int) error {
-	return spread(n, 1024, func(i int) error {
+	return spread(n, 256, func(i int) error {
 		ran, err := o.exec.Run(ctx, shedlock.Config{Name: fmt.Sprint(prefix, i), AtMostFor: time.Hour, AtLeastFor: time.Hour}, emptyTask)
 		if !ran && err == nil {
 			return errors.New("a free lock was refused")

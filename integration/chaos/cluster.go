@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"strings"
+	"syscall"
 	"time"
 
 	toxiproxy "github.com/Shopify/toxiproxy/v2"
@@ -56,6 +57,8 @@ func (p *process) start() error {
 	}
 	cmd := exec.Command(p.binary)
 	cmd.Env, cmd.Stderr = append(os.Environ(), nodeVariable+"="+string(spec)), p.log
+	// A stopped process gets SIGHUP if its group is orphaned, as ours may be.
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	if p.stdin, err = cmd.StdinPipe(); err != nil {
 		return err
 	}
@@ -74,7 +77,7 @@ func (p *process) kill() error {
 	cmd := p.cmd
 	p.cmd = nil
 	_ = cmd.Process.Kill()
-	if err := cmd.Wait(); cmd.ProcessState.Exited() {
+	if err := cmd.Wait(); cmd.ProcessState.Sys().(syscall.WaitStatus).Signal() != syscall.SIGKILL {
 		return p.failure(err)
 	}
 	return nil

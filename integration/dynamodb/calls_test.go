@@ -10,24 +10,25 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 
 	"github.com/shedlock-go/shedlock"
+	"github.com/shedlock-go/shedlock/integration/internal/calls"
 )
 
 func TestRoundTrips(t *testing.T) {
 	f := setUp(t)
 	service := f.front()
 	a, b := f.open(service.URL), f.open(service.URL)
-	c := claim("job", long)
+	c := calls.Claim("job", long)
 	c.Tick = time.Now().Truncate(time.Second)
 	var g shedlock.Grant
 	for i, step := range []func(){
-		func() { g = f.expect(a, c, shedlock.Granted) },
-		func() { f.refused(b, "job") },
-		func() { f.refused(b, "job") },
-		func() { f.ok(a.Extend(t.Context(), shedlock.Extension{Grant: g, For: 2 * long})) },
-		func() { f.release(a, g) },
-		func() { c.Owner += "-next"; f.expect(a, c, shedlock.TickDone) },
-		func() { g = f.take(a, "job") },
-		func() { f.ok(a.Release(t.Context(), shedlock.Release{Grant: g, Abandon: true})) },
+		func() { g = f.Expect(a, c, shedlock.Granted) },
+		func() { f.Refused(b, "job") },
+		func() { f.Refused(b, "job") },
+		func() { f.OK(a.Extend(t.Context(), shedlock.Extension{Grant: g, For: 2 * long})) },
+		func() { f.Release(a, g) },
+		func() { c.Owner += "-next"; f.Expect(a, c, shedlock.TickDone) },
+		func() { g = f.Take(a, "job") },
+		func() { f.OK(a.Release(t.Context(), shedlock.Release{Grant: g, Abandon: true})) },
 	} {
 		before := service.calls.Load()
 		if step(); service.calls.Load() != before+1 {
@@ -48,29 +49,29 @@ func TestRetriesOfTheSDK(t *testing.T) {
 			return nil
 		})
 	}
-	c := claim("job", long)
+	c := calls.Claim("job", long)
 	c.Tick = time.Now().Truncate(time.Second)
 	loseReply(func() {})
-	g := f.expect(p, c, shedlock.Granted)
+	g := f.Expect(p, c, shedlock.Granted)
 	if r, err := p.Inspect(t.Context(), "job"); err != nil || r.Token != g.Token {
 		t.Errorf("grant %+v shows as %+v, error %v", g, r, err)
 	}
 	loseReply(func() {})
-	f.ok(p.Extend(t.Context(), shedlock.Extension{Grant: g, For: 2 * long}))
-	loseReply(func() { f.take(rival, "job") })
-	f.release(p, g)
-	f.refused(p, "job")
+	f.OK(p.Extend(t.Context(), shedlock.Extension{Grant: g, For: 2 * long}))
+	loseReply(func() { f.Take(rival, "job") })
+	f.Release(p, g)
+	f.Refused(p, "job")
 
 	// Its own first attempt must not read as a tick that another node ran.
 	config := shedlock.Config{Name: "brief", AtMostFor: long, Tick: c.Tick}
 	loseReply(func() { f.javaUnlock("brief") })
 	exec := shedlock.New(p, shedlock.WithStoreTimeout(time.Minute))
 	_, err := exec.Acquire(t.Context(), config)
-	f.mentions(err, "ended before")
+	f.Mentions(err, "ended before")
 	for start := time.Now(); err != nil && time.Since(start) < time.Minute; time.Sleep(20 * time.Millisecond) {
 		_, err = exec.Acquire(t.Context(), config)
 	}
-	f.ok(err)
+	f.OK(err)
 }
 
 func TestLateCopiesChangeNothing(t *testing.T) {
@@ -80,17 +81,17 @@ func TestLateCopiesChangeNothing(t *testing.T) {
 	copies := make(chan call, 2)
 	record := func(c call) *reply { copies <- c; return service.pass(c) }
 	service.once(record)
-	g := f.take(p, "job")
+	g := f.Take(p, "job")
 	service.once(record)
-	f.ok(p.Extend(t.Context(), shedlock.Extension{Grant: g, For: 2 * long}))
+	f.OK(p.Extend(t.Context(), shedlock.Extension{Grant: g, For: 2 * long}))
 	// The release comes a minute later.
 	service.shift.Store(int64(time.Minute))
 	_, err := p.Inspect(t.Context(), "job")
-	f.ok(err)
-	f.release(p, g)
+	f.OK(err)
+	f.Release(p, g)
 	service.pass(<-copies)
 	service.pass(<-copies)
-	f.take(p, "job")
+	f.Take(p, "job")
 }
 
 func TestThrottlingIsRetried(t *testing.T) {
@@ -114,11 +115,11 @@ func TestListPages(t *testing.T) {
 			puts[i].PutRequest = &types.PutRequest{Item: javaItem(fmt.Sprint((first+i)%2, "-", first+i), time.Now())}
 		}
 		_, err := f.client.BatchWriteItem(t.Context(), &sdk.BatchWriteItemInput{RequestItems: map[string][]types.WriteRequest{f.table: puts}})
-		f.ok(err)
+		f.OK(err)
 	}
 	for prefix, want := range map[string]int{"": 1100, "1-": 550, "none": 0} {
 		found, pages := 0, 0
-		f.ok(p.List(t.Context(), prefix, func(page []shedlock.Record) error {
+		f.OK(p.List(t.Context(), prefix, func(page []shedlock.Record) error {
 			found, pages = found+len(page), pages+1
 			return nil
 		}))

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/shedlock-go/shedlock"
+	"github.com/shedlock-go/shedlock/integration/internal/calls"
 )
 
 // A service whose clock is shifted is a node whose clock is wrong the other way.
@@ -19,11 +20,11 @@ func TestWrongNodeClock(t *testing.T) {
 
 			// As the holder, it writes what is right by the service's clock.
 			before := service.now()
-			g := f.take(p, "ours")
+			g := f.Take(p, "ours")
 			if until := f.timeOf("ours", "lockUntil"); until.Before(before.Add(long)) || until.After(service.now().Add(long+30*time.Second)) {
 				t.Errorf("a lock of %v, taken at %v, lasts until %v", long, before, until)
 			}
-			if f.release(p, g); f.timeOf("ours", "lockUntil").After(service.now()) {
+			if f.Release(p, g); f.timeOf("ours", "lockUntil").After(service.now()) {
 				t.Error("a released lock is live by the service's clock")
 			}
 
@@ -32,8 +33,8 @@ func TestWrongNodeClock(t *testing.T) {
 			f.put(javaItem("theirs", until))
 			for ; ; time.Sleep(10 * time.Millisecond) {
 				sent := service.now()
-				a, err := p.Acquire(t.Context(), claim("theirs", long))
-				f.ok(err)
+				a, err := p.Acquire(t.Context(), calls.Claim("theirs", long))
+				f.OK(err)
 				if a.Verdict == shedlock.Granted {
 					break
 				} else if sent.Sub(until) > p.Traits().Slack {
@@ -44,11 +45,11 @@ func TestWrongNodeClock(t *testing.T) {
 				t.Errorf("took the lock %v before its end", early)
 			}
 
-			c := claim("tick", long)
+			c := calls.Claim("tick", long)
 			c.Tick = service.now().Add(11 * time.Minute).Truncate(time.Second)
-			f.expect(p, c, shedlock.TickAhead)
+			f.Expect(p, c, shedlock.TickAhead)
 			c.Tick = c.Tick.Add(-2 * time.Minute)
-			f.expect(p, c, shedlock.Granted)
+			f.Expect(p, c, shedlock.Granted)
 		})
 	}
 }
@@ -68,7 +69,7 @@ func TestFrozenNode(t *testing.T) {
 	} {
 		service.shift.Add(int64(5 * time.Minute))
 		before := service.now()
-		if f.ok(step()); f.timeOf("job", "lockUntil").Before(before.Add(long)) {
+		if f.OK(step()); f.timeOf("job", "lockUntil").Before(before.Add(long)) {
 			t.Fatalf("at %v, the lock lasts only until %v", before, f.timeOf("job", "lockUntil"))
 		}
 	}
@@ -83,7 +84,7 @@ func TestNoDate(t *testing.T) {
 		out.header["Date"] = nil
 		return out
 	})
-	f.mentions(f.openError(f.url(service.URL)), "no Date header")
+	f.Mentions(f.openError(f.url(service.URL)), "no Date header")
 }
 
 // A node that polls knows the time well; one that has just started does not.
@@ -93,8 +94,8 @@ func TestFreeForOneIsFreeForAll(t *testing.T) {
 	f.put(javaItem("job", time.Now().Truncate(time.Second).Add(2300*time.Millisecond)))
 	for held := true; held; time.Sleep(10 * time.Millisecond) {
 		r, err := watcher.Inspect(t.Context(), "job")
-		f.ok(err)
+		f.OK(err)
 		held = r.Held
 	}
-	f.take(f.open(f.endpoint), "job")
+	f.Take(f.open(f.endpoint), "job")
 }

@@ -11,7 +11,7 @@ import (
 )
 
 func (f *fixture) conform(endpoint string, key func(name string) attributes, params ...string) {
-	providertest.Run(f.T, func(*testing.T) shedlock.Provider { return f.open(endpoint, params...) }, providertest.Options{
+	providertest.Run(f.T.T, func(*testing.T) shedlock.Provider { return f.open(endpoint, params...) }, providertest.Options{
 		Delete: func(ctx context.Context, name string) error {
 			_, err := f.client.DeleteItem(ctx, &sdk.DeleteItemInput{TableName: &f.table, Key: key(name)})
 			return err

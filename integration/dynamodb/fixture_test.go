@@ -5,7 +5,6 @@ package dynamodb_test
 import (
 	"context"
 	"crypto/rand"
-	"errors"
 	"strings"
 	"testing"
 	"time"
@@ -16,11 +15,12 @@ import (
 
 	"github.com/shedlock-go/shedlock"
 	"github.com/shedlock-go/shedlock/dynamodb"
+	"github.com/shedlock-go/shedlock/integration/internal/calls"
 	"github.com/shedlock-go/shedlock/integration/servers"
 	"github.com/shedlock-go/shedlock/providers"
 )
 
-const long = 10 * time.Minute
+const long = calls.Long
 
 type attributes = map[string]types.AttributeValue
 
@@ -28,7 +28,7 @@ func text(s string) types.AttributeValue { return &types.AttributeValueMemberS{V
 
 // A fixture is a table of its own on the emulator.
 type fixture struct {
-	*testing.T
+	calls.T
 	endpoint, table string
 	// client plays Java and the operator.
 	client *sdk.Client
@@ -37,7 +37,7 @@ type fixture struct {
 func setUp(t *testing.T) *fixture {
 	t.Parallel()
 	endpoint := "http://" + servers.Shared(t, servers.DynamoDB).Addr
-	return &fixture{t, endpoint, "Locks-" + rand.Text(), newClient(endpoint)}
+	return &fixture{calls.T{T: t}, endpoint, "Locks-" + rand.Text(), newClient(endpoint)}
 }
 
 func newClient(endpoint string) *sdk.Client {
@@ -47,27 +47,6 @@ func newClient(endpoint string) *sdk.Client {
 			return aws.Credentials{AccessKeyID: "dummy", SecretAccessKey: "dummy"}, nil
 		}),
 	})
-}
-
-func (f *fixture) ok(err error) {
-	f.Helper()
-	if err != nil {
-		f.Fatal(err)
-	}
-}
-
-func (f *fixture) is(err, want error) {
-	f.Helper()
-	if !errors.Is(err, want) {
-		f.Fatalf("got error %v, want %v", err, want)
-	}
-}
-
-func (f *fixture) mentions(err error, want string) {
-	f.Helper()
-	if err == nil || !strings.Contains(err.Error(), want) {
-		f.Fatalf("got error %v, want one with %q", err, want)
-	}
 }
 
 func (f *fixture) url(endpoint string) string {
@@ -80,50 +59,21 @@ func (f *fixture) open(endpoint string, params ...string) *dynamodb.Provider {
 	ctx, cancel := context.WithTimeout(f.Context(), time.Minute)
 	defer cancel()
 	store, err := providers.Open(ctx, strings.Join(append([]string{f.url(endpoint), "create=true"}, params...), "&"))
-	f.ok(err)
+	f.OK(err)
 	f.Cleanup(func() { store.Close() })
 	return store.(*dynamodb.Provider)
-}
-
-func claim(name string, d time.Duration) shedlock.Claim {
-	return shedlock.Claim{Name: name, Owner: "test:1:" + rand.Text(), For: d}
-}
-
-func (f *fixture) expect(p shedlock.Provider, c shedlock.Claim, want shedlock.Verdict) shedlock.Grant {
-	f.Helper()
-	a, err := p.Acquire(f.Context(), c)
-	f.ok(err)
-	if a.Verdict != want {
-		f.Fatalf("claim of %q: got verdict %d, want %d", c.Name, a.Verdict, want)
-	}
-	return shedlock.Grant{Name: c.Name, Owner: c.Owner, Token: a.Token}
-}
-
-func (f *fixture) take(p shedlock.Provider, name string) shedlock.Grant {
-	f.Helper()
-	return f.expect(p, claim(name, long), shedlock.Granted)
-}
-
-func (f *fixture) refused(p shedlock.Provider, name string) {
-	f.Helper()
-	f.expect(p, claim(name, long), shedlock.Held)
-}
-
-func (f *fixture) release(p shedlock.Provider, g shedlock.Grant) {
-	f.Helper()
-	f.ok(p.Release(f.Context(), shedlock.Release{Grant: g}))
 }
 
 func (f *fixture) put(item attributes) {
 	f.Helper()
 	_, err := f.client.PutItem(f.Context(), &sdk.PutItemInput{TableName: &f.table, Item: item})
-	f.ok(err)
+	f.OK(err)
 }
 
 func (f *fixture) get(key attributes) attributes {
 	f.Helper()
 	out, err := f.client.GetItem(f.Context(), &sdk.GetItemInput{TableName: &f.table, Key: key, ConsistentRead: new(true)})
-	f.ok(err)
+	f.OK(err)
 	return out.Item
 }
 

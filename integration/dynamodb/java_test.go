@@ -11,6 +11,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 
 	"github.com/shedlock-go/shedlock"
+	"github.com/shedlock-go/shedlock/integration/internal/calls"
 )
 
 func iso(t time.Time) types.AttributeValue { return text(t.UTC().Format("2006-01-02T15:04:05.000Z")) }
@@ -31,7 +32,7 @@ func (f *fixture) javaLock(name string) bool {
 	if _, held := errors.AsType[*types.ConditionalCheckFailedException](err); held {
 		return false
 	}
-	f.ok(err)
+	f.OK(err)
 	return true
 }
 
@@ -43,7 +44,7 @@ func (f *fixture) javaUnlock(name string) {
 		TableName: &f.table, Key: id(name), UpdateExpression: new("set lockUntil = :until"),
 		ExpressionAttributeValues: attributes{":until": iso(time.Now().Add(-time.Minute))},
 	})
-	f.ok(err)
+	f.OK(err)
 }
 
 // timeOf reads an attribute that must have Java's format.
@@ -54,7 +55,7 @@ func (f *fixture) timeOf(name, attribute string) time.Time {
 		f.Fatalf("Java cannot use %s %+v", attribute, value)
 	}
 	t, err := time.Parse(time.RFC3339, value.Value)
-	f.ok(err)
+	f.OK(err)
 	return t
 }
 
@@ -65,40 +66,40 @@ func TestJavaRecords(t *testing.T) {
 	f.put(javaItem("expired", time.Now().Add(-time.Minute)))
 	f.put(attributes{"_id": text("no-fraction"), "lockUntil": text("2020-01-02T03:04:05Z")})
 	found, err := f.list(p, "")
-	f.ok(err)
+	f.OK(err)
 	if live := found["live"]; len(found) != 3 || found["expired"].Held || !live.Held || live.Owner != "java-host" || live.Token != 0 {
 		t.Errorf("listed %+v", found)
 	}
-	f.refused(p, "live")
+	f.Refused(p, "live")
 	for _, name := range []string{"expired", "no-fraction", "new"} {
 		before := time.Now()
-		g := f.take(p, name)
+		g := f.Take(p, name)
 		until := f.timeOf(name, "lockUntil")
 		if until.Sub(f.timeOf(name, "lockedAt")) != long || until.Before(before.Add(long)) || f.javaLock(name) {
 			t.Errorf("%s: a lock of %v, taken at %v, lasts for Java until %v", name, long, before, until)
 		}
-		if f.release(p, g); !f.javaLock(name) {
+		if f.Release(p, g); !f.javaLock(name) {
 			t.Errorf("Java cannot take %s after its release", name)
 		}
-		f.refused(p, name)
+		f.Refused(p, name)
 	}
 }
 
 func TestJavaTakesTurns(t *testing.T) {
 	f := setUp(t)
 	p, ctx := f.open(f.endpoint), t.Context()
-	c := claim("job", long)
+	c := calls.Claim("job", long)
 	c.Tick = time.Now().Truncate(time.Second)
-	stale := f.expect(p, c, shedlock.Granted)
+	stale := f.Expect(p, c, shedlock.Granted)
 	f.javaUnlock("job")
-	f.is(p.Extend(ctx, shedlock.Extension{Grant: stale, For: long}), shedlock.ErrLost)
+	f.Is(p.Extend(ctx, shedlock.Extension{Grant: stale, For: long}), shedlock.ErrLost)
 	f.javaLock("job")
 
-	f.is(p.Extend(ctx, shedlock.Extension{Grant: stale, For: long}), shedlock.ErrLost)
-	f.is(p.Release(ctx, shedlock.Release{Grant: stale}), shedlock.ErrLost)
-	f.is(p.Release(ctx, shedlock.Release{Grant: stale, Abandon: true}), shedlock.ErrLost)
+	f.Is(p.Extend(ctx, shedlock.Extension{Grant: stale, For: long}), shedlock.ErrLost)
+	f.Is(p.Release(ctx, shedlock.Release{Grant: stale}), shedlock.ErrLost)
+	f.Is(p.Release(ctx, shedlock.Release{Grant: stale, Abandon: true}), shedlock.ErrLost)
 	seen, err := p.Inspect(ctx, "job")
-	f.ok(err)
+	f.OK(err)
 	if !seen.Held || seen.Owner != "java-host" || seen.Token != 0 || !seen.LastTick.Equal(c.Tick) {
 		t.Fatalf("Java's lock shows as %+v", seen)
 	}
@@ -107,11 +108,11 @@ func TestJavaTakesTurns(t *testing.T) {
 	time.Sleep(2 * time.Millisecond)
 	f.javaUnlock("job")
 	f.javaLock("job")
-	f.is(p.Unlock(ctx, seen, false), shedlock.ErrHeld)
+	f.Is(p.Unlock(ctx, seen, false), shedlock.ErrHeld)
 	_, err = shedlock.New(p).Unlock(ctx, "job", true)
-	f.ok(err)
-	f.expect(p, c, shedlock.TickDone)
-	if next := f.take(p, "job"); next.Token <= stale.Token {
+	f.OK(err)
+	f.Expect(p, c, shedlock.TickDone)
+	if next := f.Take(p, "job"); next.Token <= stale.Token {
 		t.Errorf("token %d follows %d", next.Token, stale.Token)
 	}
 }
@@ -132,14 +133,14 @@ func TestCorruptItems(t *testing.T) {
 		f.put(item)
 	}
 	f.put(attributes{"_id": text("another application's"), "colour": text("red")})
-	f.take(p, "good")
+	f.Take(p, "good")
 	found, err := f.list(p, "")
-	if f.mentions(err, "is no ShedLock record"); len(found) != 1 {
+	if f.Mentions(err, "is no ShedLock record"); len(found) != 1 {
 		t.Errorf("before its error, the listing has %+v", found)
 	}
 	for name := range corrupt {
 		_, err := shedlock.New(p).Acquire(t.Context(), shedlock.Config{Name: name, AtMostFor: long})
-		f.mentions(err, `"`+name+`"`)
+		f.Mentions(err, `"`+name+`"`)
 		if _, failed := errors.AsType[*shedlock.StoreError](err); !failed {
 			t.Errorf("%s: got %v, want a store error", name, err)
 		}
@@ -154,13 +155,13 @@ func TestSortKey(t *testing.T) {
 		item["sk"] = text(sortKey)
 		f.put(item)
 	}
-	f.refused(p, "job")
+	f.Refused(p, "job")
 	listed := 0
-	f.ok(p.List(t.Context(), "", func(page []shedlock.Record) error { listed += len(page); return nil }))
+	f.OK(p.List(t.Context(), "", func(page []shedlock.Record) error { listed += len(page); return nil }))
 	if listed != 1 {
 		t.Errorf("listed %d locks, want 1", listed)
 	}
-	f.take(p, strings.Repeat("x", 1016))
-	_, err := p.Acquire(t.Context(), claim(strings.Repeat("x", 1017), long))
-	f.mentions(err, "the limit is 1016")
+	f.Take(p, strings.Repeat("x", 1016))
+	_, err := p.Acquire(t.Context(), calls.Claim(strings.Repeat("x", 1017), long))
+	f.Mentions(err, "the limit is 1016")
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/shedlock-go/shedlock"
 	"github.com/shedlock-go/shedlock/dynamodb"
+	"github.com/shedlock-go/shedlock/integration/internal/calls"
 	"github.com/shedlock-go/shedlock/integration/servers"
 	"github.com/shedlock-go/shedlock/providers"
 )
@@ -32,7 +33,7 @@ func (f *fixture) openError(url string) error {
 func (f *fixture) own(client *sdk.Client, options ...dynamodb.Option) *dynamodb.Provider {
 	f.Helper()
 	p, err := dynamodb.New(client, f.table, options...)
-	f.ok(err)
+	f.OK(err)
 	return p
 }
 
@@ -49,10 +50,10 @@ func (f *fixture) finds(p shedlock.Checker, check string, want shedlock.Severity
 
 func TestTableMadeLater(t *testing.T) {
 	f := setUp(t)
-	f.mentions(f.openError(f.url(f.endpoint)), "create=true")
+	f.Mentions(f.openError(f.url(f.endpoint)), "create=true")
 	p := f.own(f.client)
-	_, err := p.Acquire(t.Context(), claim("job", long))
-	f.mentions(err, "does not exist in region us-east-1")
+	_, err := p.Acquire(t.Context(), calls.Claim("job", long))
+	f.Mentions(err, "does not exist in region us-east-1")
 	f.finds(p, "table", shedlock.Danger)
 
 	opened := make(chan error)
@@ -64,16 +65,16 @@ func TestTableMadeLater(t *testing.T) {
 			t.Error(err)
 		}
 	}
-	f.ok(p.CreateTable(t.Context()))
-	f.take(p, "job")
-	f.mentions(f.openError(f.url(f.endpoint)+"&partition_key=name"), `partition key "name"`)
+	f.OK(p.CreateTable(t.Context()))
+	f.Take(p, "job")
+	f.Mentions(f.openError(f.url(f.endpoint)+"&partition_key=name"), `partition key "name"`)
 }
 
 func TestUnreachable(t *testing.T) {
 	f := setUp(t)
 	closed, err := servers.FreeAddr()
-	f.ok(err)
-	f.mentions(f.openError(f.url("http://"+closed)), "connection refused")
+	f.OK(err)
+	f.Mentions(f.openError(f.url("http://"+closed)), "connection refused")
 }
 
 // The emulator takes any key, so the front refuses one.
@@ -89,9 +90,9 @@ func TestCredentials(t *testing.T) {
 	url := func(key string) string {
 		return strings.Replace(f.url(service.URL), "://", "://"+key+":dummy%2Fsecret@", 1) + "&create=true&session_token=dummy-token"
 	}
-	f.ok(f.openError(url("RIGHT")))
+	f.OK(f.openError(url("RIGHT")))
 	err := f.openError(url("WRONG"))
-	if f.mentions(err, "UnrecognizedClient"); strings.Contains(err.Error(), "dummy") {
+	if f.Mentions(err, "UnrecognizedClient"); strings.Contains(err.Error(), "dummy") {
 		t.Errorf("a secret is in %q", err)
 	}
 }
@@ -99,12 +100,12 @@ func TestCredentials(t *testing.T) {
 func TestTLS(t *testing.T) {
 	f := setUp(t)
 	cert, err := servers.NewCertificate()
-	f.ok(err)
+	f.OK(err)
 	service := f.unstartedFront()
 	service.TLS, service.Config.ErrorLog = &tls.Config{Certificates: cert.Client.Certificates}, log.New(io.Discard, "", 0)
 	service.StartTLS()
-	f.take(f.open(service.URL, "tls_ca="+cert.CAFile), "job")
-	f.mentions(f.openError(f.url(service.URL)), "certificate")
+	f.Take(f.open(service.URL, "tls_ca="+cert.CAFile), "job")
+	f.Mentions(f.openError(f.url(service.URL)), "certificate")
 }
 
 func TestCheck(t *testing.T) {
@@ -134,7 +135,7 @@ func TestCheck(t *testing.T) {
 		AttributeDefinitions:  []types.AttributeDefinition{{AttributeName: new("_id"), AttributeType: types.ScalarAttributeTypeN}},
 		ProvisionedThroughput: &types.ProvisionedThroughput{ReadCapacityUnits: new(int64(1)), WriteCapacityUnits: new(int64(1))},
 	})
-	f.ok(err)
+	f.OK(err)
 	f.finds(f.own(f.client), "keys", shedlock.Danger)
 	f.finds(f.own(f.client), "capacity", shedlock.Warning)
 }

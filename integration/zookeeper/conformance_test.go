@@ -13,7 +13,7 @@ import (
 // conform runs the suite with one node on each URL.
 func (f *fixture) conform(urls ...string) {
 	opened := 0
-	providertest.Run(f.T, func(*testing.T) shedlock.Provider {
+	providertest.Run(f.T.T, func(*testing.T) shedlock.Provider {
 		opened++
 		return f.open(urls[opened%len(urls)])
 	}, providertest.Options{Delete: func(_ context.Context, name string) error { return deleteAll(f.conn, f.base+"/"+name) }})
@@ -39,8 +39,8 @@ func TestEnsemble(t *testing.T) {
 		f := on(t, s)
 		nodes := []shedlock.Provider{f.open(urls[0]), f.open(urls[1]), f.open(urls[2])}
 		for i := range 300 {
-			g := f.take(nodes[i%3], "lag")
-			f.release(nodes[i%3], g)
+			g := f.Take(nodes[i%3], "lag")
+			f.Release(nodes[i%3], g)
 			if r, err := nodes[(i+2)%3].Inspect(t.Context(), "lag"); err != nil || r.Held || r.Token != g.Token {
 				t.Fatalf("after the release of %+v, another member shows %+v, error %v", g, r, err)
 			}
@@ -53,17 +53,17 @@ func TestEnsemble(t *testing.T) {
 		a, b := shedlock.New(p, shedlock.WithStoreTimeout(time.Minute)), shedlock.New(f.open(f.url), shedlock.WithStoreTimeout(time.Minute))
 		c := shedlock.Config{Name: "job", AtMostFor: long}
 		first, err := a.Acquire(t.Context(), c)
-		f.ok(err)
+		f.OK(err)
 		leader, err := servers.ZooKeeperLeader(t.Context(), s)
-		f.ok(err)
-		f.ok(leader.Kill())
+		f.OK(err)
+		f.OK(leader.Kill())
 
 		_, err = b.Acquire(t.Context(), c)
-		f.is(err, shedlock.ErrHeld)
-		f.ok(first.Extend(t.Context(), 2*long))
-		f.ok(first.Release(t.Context()))
+		f.Is(err, shedlock.ErrHeld)
+		f.OK(first.Extend(t.Context(), 2*long))
+		f.OK(first.Release(t.Context()))
 		second, err := b.Acquire(t.Context(), c)
-		if f.ok(err); second.Token() <= first.Token() {
+		if f.OK(err); second.Token() <= first.Token() {
 			t.Errorf("token %d follows %d", second.Token(), first.Token())
 		}
 	})

@@ -10,6 +10,7 @@ import (
 	"github.com/go-zookeeper/zk"
 
 	"github.com/shedlock-go/shedlock"
+	"github.com/shedlock-go/shedlock/integration/internal/calls"
 	"github.com/shedlock-go/shedlock/integration/proxy"
 	"github.com/shedlock-go/shedlock/integration/servers"
 	"github.com/shedlock-go/shedlock/providers"
@@ -43,29 +44,29 @@ func (f *fixture) finds(p shedlock.Checker, check string, want shedlock.Severity
 func TestDigest(t *testing.T) {
 	f := setUp(t)
 	p := f.open(withUser(f.url, servers.Password))
-	f.release(p, f.take(p, "job"))
-	f.take(f.open(withUser(f.url, servers.Password)), "job")
+	f.Release(p, f.Take(p, "job"))
+	f.Take(f.open(withUser(f.url, servers.Password)), "job")
 	_, err := f.conn.Set(f.base+"/job", nil, -1)
-	f.is(err, zk.ErrNoAuth)
+	f.Is(err, zk.ErrNoAuth)
 	f.finds(p, "access", shedlock.Healthy, "only known users")
 
 	for _, url := range []string{f.url, withUser(f.url, "wrong-pw")} {
 		err := f.openError(url, time.Minute)
-		if f.mentions(err, "check the user, the password"); strings.Contains(err.Error(), "wrong-pw") {
+		if f.Mentions(err, "check the user, the password"); strings.Contains(err.Error(), "wrong-pw") {
 			t.Errorf("the password is in %q", err)
 		}
 	}
 	stranger, err := zookeeper.New(f.conn, zookeeper.WithPath(f.base))
-	f.ok(err)
+	f.OK(err)
 	f.finds(stranger, "access", shedlock.Warning, "not checked")
-	_, err = stranger.Acquire(t.Context(), claim("job", long))
-	f.is(err, zk.ErrNoAuth)
+	_, err = stranger.Acquire(t.Context(), calls.Claim("job", long))
+	f.Is(err, zk.ErrNoAuth)
 }
 
 func TestOpenToAll(t *testing.T) {
 	f := setUp(t)
 	p := f.open(withUser(f.url, servers.Password) + "?acl=open")
-	if f.release(p, f.take(p, "job")); !f.javaLock("job") {
+	if f.Release(p, f.Take(p, "job")); !f.javaLock("job") {
 		t.Error("a client without a password cannot take the lock")
 	}
 	f.finds(p, "access", shedlock.Warning, "anyone")
@@ -76,15 +77,15 @@ func TestOwnConnection(t *testing.T) {
 	f := setUp(t)
 	link := proxy.New(t, f.server.Addr)
 	p, err := zookeeper.New(f.connect(link.Addr()), zookeeper.WithPath(f.base+"/not/there/yet"))
-	f.ok(err)
-	f.take(p, "job")
-	f.ok(p.Close())
-	f.ok(deleteAll(f.conn, f.base))
-	g := f.take(p, "job")
+	f.OK(err)
+	f.Take(p, "job")
+	f.OK(p.Close())
+	f.OK(deleteAll(f.conn, f.base))
+	g := f.Take(p, "job")
 
 	link.Silence()
 	for name, call := range map[string]func(context.Context) error{
-		"acquire": func(ctx context.Context) error { _, err := p.Acquire(ctx, claim("other", long)); return err },
+		"acquire": func(ctx context.Context) error { _, err := p.Acquire(ctx, calls.Claim("other", long)); return err },
 		"extend":  func(ctx context.Context) error { return p.Extend(ctx, shedlock.Extension{Grant: g, For: long}) },
 		"list":    func(ctx context.Context) error { return p.List(ctx, "", func([]shedlock.Record) error { return nil }) },
 	} {
@@ -100,14 +101,14 @@ func TestOwnConnection(t *testing.T) {
 func TestUnreachable(t *testing.T) {
 	f := setUp(t)
 	closed, err := servers.FreeAddr()
-	f.ok(err)
-	f.mentions(f.openError(withUser("zookeeper://"+closed, servers.Password), time.Minute), "connection refused")
+	f.OK(err)
+	f.Mentions(f.openError(withUser("zookeeper://"+closed, servers.Password), time.Minute), "connection refused")
 
 	silent := proxy.New(t, f.server.Addr)
 	silent.Silence()
-	f.is(f.openError(silent.URL(f.url), 100*time.Millisecond), context.DeadlineExceeded)
+	f.Is(f.openError(silent.URL(f.url), 100*time.Millisecond), context.DeadlineExceeded)
 	f.eventually("the failed opener hung up", func() bool { return silent.Open() == 0 })
 
 	// One good server is enough, wherever the client starts.
-	f.take(f.open("zookeeper://"+closed+","+silent.Addr()+","+f.server.Addr+f.base), "job")
+	f.Take(f.open("zookeeper://"+closed+","+silent.Addr()+","+f.server.Addr+f.base), "job")
 }

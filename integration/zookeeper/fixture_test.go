@@ -15,18 +15,19 @@ import (
 	"github.com/go-zookeeper/zk"
 
 	"github.com/shedlock-go/shedlock"
+	"github.com/shedlock-go/shedlock/integration/internal/calls"
 	"github.com/shedlock-go/shedlock/integration/servers"
 	"github.com/shedlock-go/shedlock/providers"
 	"github.com/shedlock-go/shedlock/zookeeper"
 )
 
-const long = 10 * time.Minute
+const long = calls.Long
 
 var anyone = zk.WorldACL(zk.PermAll)
 
 // A fixture is a path of its own on a server.
 type fixture struct {
-	*testing.T
+	calls.T
 	server *servers.Server
 	// conn is a plain client, which plays Java and the operator.
 	conn      *zk.Conn
@@ -39,39 +40,18 @@ func setUp(t *testing.T) *fixture {
 }
 
 func on(t *testing.T, s *servers.Server) *fixture {
-	f := &fixture{T: t, server: s, base: "/test-" + rand.Text()}
+	f := &fixture{T: calls.T{T: t}, server: s, base: "/test-" + rand.Text()}
 	u, err := url.Parse(strings.Split(s.URL, ",")[0])
-	f.ok(err)
+	f.OK(err)
 	f.url = strings.TrimSuffix(s.URL, "/shedlock") + f.base
 	f.conn = f.connect(u.Host)
 	return f
 }
 
-func (f *fixture) ok(err error) {
-	f.Helper()
-	if err != nil {
-		f.Fatal(err)
-	}
-}
-
-func (f *fixture) is(err, want error) {
-	f.Helper()
-	if !errors.Is(err, want) {
-		f.Fatalf("got error %v, want %v", err, want)
-	}
-}
-
-func (f *fixture) mentions(err error, want string) {
-	f.Helper()
-	if err == nil || !strings.Contains(err.Error(), want) {
-		f.Fatalf("got error %v, want one with %q", err, want)
-	}
-}
-
 func (f *fixture) connect(addr string) *zk.Conn {
 	f.Helper()
 	conn, _, err := zk.Connect([]string{addr}, 30*time.Second, zk.WithLogger(log.New(io.Discard, "", 0)))
-	f.ok(err)
+	f.OK(err)
 	f.Cleanup(conn.Close)
 	return conn
 }
@@ -81,38 +61,9 @@ func (f *fixture) open(url string) *zookeeper.Provider {
 	ctx, cancel := context.WithTimeout(f.Context(), time.Minute)
 	defer cancel()
 	store, err := providers.Open(ctx, url)
-	f.ok(err)
+	f.OK(err)
 	f.Cleanup(func() { store.Close() })
 	return store.(*zookeeper.Provider)
-}
-
-func claim(name string, d time.Duration) shedlock.Claim {
-	return shedlock.Claim{Name: name, Owner: "test:1:" + rand.Text(), For: d}
-}
-
-func (f *fixture) expect(p shedlock.Provider, c shedlock.Claim, want shedlock.Verdict) shedlock.Grant {
-	f.Helper()
-	a, err := p.Acquire(f.Context(), c)
-	f.ok(err)
-	if a.Verdict != want {
-		f.Fatalf("claim of %q: got verdict %d, want %d", c.Name, a.Verdict, want)
-	}
-	return shedlock.Grant{Name: c.Name, Owner: c.Owner, Token: a.Token}
-}
-
-func (f *fixture) take(p shedlock.Provider, name string) shedlock.Grant {
-	f.Helper()
-	return f.expect(p, claim(name, long), shedlock.Granted)
-}
-
-func (f *fixture) refused(p shedlock.Provider, name string) {
-	f.Helper()
-	f.expect(p, claim(name, long), shedlock.Held)
-}
-
-func (f *fixture) release(p shedlock.Provider, g shedlock.Grant) {
-	f.Helper()
-	f.ok(p.Release(f.Context(), shedlock.Release{Grant: g}))
 }
 
 // list returns what a listing yields before its error, if any.

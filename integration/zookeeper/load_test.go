@@ -10,6 +10,7 @@ import (
 	"github.com/go-zookeeper/zk"
 
 	"github.com/shedlock-go/shedlock"
+	"github.com/shedlock-go/shedlock/integration/internal/calls"
 	"github.com/shedlock-go/shedlock/integration/proxy"
 )
 
@@ -23,13 +24,13 @@ func TestRoundTrips(t *testing.T) {
 		want int
 		do   func()
 	}{
-		{"acquire after another node", 2, func() { g = f.take(a, "job") }},
-		{"skip", 1, func() { f.refused(b, "job") }},
-		{"repeated skip", 1, func() { f.refused(b, "job") }},
-		{"extend", 1, func() { f.ok(a.Extend(t.Context(), shedlock.Extension{Grant: g, For: long})) }},
-		{"release", 1, func() { f.release(a, g) }},
-		{"acquire again", 1, func() { g = f.take(a, "job") }},
-		{"release again", 1, func() { f.release(a, g) }},
+		{"acquire after another node", 2, func() { g = f.Take(a, "job") }},
+		{"skip", 1, func() { f.Refused(b, "job") }},
+		{"repeated skip", 1, func() { f.Refused(b, "job") }},
+		{"extend", 1, func() { f.OK(a.Extend(t.Context(), shedlock.Extension{Grant: g, For: long})) }},
+		{"release", 1, func() { f.Release(a, g) }},
+		{"acquire again", 1, func() { g = f.Take(a, "job") }},
+		{"release again", 1, func() { f.Release(a, g) }},
 	}
 	// A ping counts too, so the best of several tries does.
 	best := map[string]int{}
@@ -54,11 +55,11 @@ func (f *fixture) batch(p shedlock.Batcher, names []string, want func(i int) she
 	f.Helper()
 	claims, releases := make([]shedlock.Claim, len(names)), make([]shedlock.Release, len(names))
 	for i, name := range names {
-		claims[i] = claim(name, long)
+		claims[i] = calls.Claim(name, long)
 		releases[i].Name, releases[i].Owner = name, claims[i].Owner
 	}
 	answers, err := p.AcquireBatch(f.Context(), claims)
-	f.ok(err)
+	f.OK(err)
 	for i, a := range answers {
 		if a.Err != nil || a.Verdict != want(i) {
 			f.Fatalf("claim %d: got %+v, want verdict %d", i, a, want(i))
@@ -81,17 +82,17 @@ func TestBatchOfLongestNames(t *testing.T) {
 		names[i] = fmt.Sprintf("%04d%s", i, strings.Repeat("😀", 255))
 	}
 	errs, err := p.ReleaseBatch(t.Context(), f.batch(p, names, all(shedlock.Granted)))
-	f.ok(errors.Join(append(errs, err)...))
+	f.OK(errors.Join(append(errs, err)...))
 }
 
 func TestBatchDoesNotTrustWhatItSaw(t *testing.T) {
 	f := setUp(t)
 	a, b := f.open(f.url), f.open(f.url)
 	for name, change := range map[string]func(shedlock.Release){
-		"released": func(r shedlock.Release) { f.release(a, r.Grant) },
+		"released": func(r shedlock.Release) { f.Release(a, r.Grant) },
 		"Java":     func(r shedlock.Release) { f.javaUnlock(r.Name) },
 		"made anew": func(r shedlock.Release) {
-			f.ok(deleteAll(f.conn, f.base+"/"+r.Name))
+			f.OK(deleteAll(f.conn, f.base+"/"+r.Name))
 			f.plant(f.base+"/"+r.Name, iso(time.Now()))
 			f.javaUnlock(r.Name)
 		},
@@ -124,10 +125,10 @@ func TestListAmongManyChildren(t *testing.T) {
 			ops[i] = &zk.CreateRequest{Path: fmt.Sprintf("%s/nightly-report-for-tenant-%06d", f.base, (first+i)*4), Data: []byte(iso(time.Now())), Acl: anyone}
 		}
 		_, err := f.conn.Multi(ops...)
-		f.ok(err)
+		f.OK(err)
 	}
 	found, pages := 0, 0
-	f.ok(p.List(t.Context(), "nightly-report-for-tenant-07", func(page []shedlock.Record) error {
+	f.OK(p.List(t.Context(), "nightly-report-for-tenant-07", func(page []shedlock.Record) error {
 		found, pages = found+len(page), pages+1
 		return nil
 	}))

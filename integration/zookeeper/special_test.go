@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/shedlock-go/shedlock"
+	"github.com/shedlock-go/shedlock/integration/internal/calls"
 	"github.com/shedlock-go/shedlock/integration/proxy"
 	"github.com/shedlock-go/shedlock/integration/servers"
 )
@@ -32,20 +33,20 @@ func TestSpecialServer(t *testing.T) {
 		f := on(t, s)
 		url := "zookeeper://" + secure + f.base
 		p := f.open(url + "?session_timeout=40s&acl=creator&tls_ca=" + cert.CAFile + "&tls_cert=" + cert.CertFile + "&tls_key=" + cert.KeyFile)
-		f.release(p, f.take(p, "job"))
-		f.mentions(f.openError(url+"?session_timeout=40s&tls=true", time.Minute), "certificate")
-		f.mentions(f.openError(url+"?session_timeout=40s", time.Minute), "TLS")
+		f.Release(p, f.Take(p, "job"))
+		f.Mentions(f.openError(url+"?session_timeout=40s&tls=true", time.Minute), "certificate")
+		f.Mentions(f.openError(url+"?session_timeout=40s", time.Minute), "TLS")
 	})
 	t.Run("ServerClock", func(t *testing.T) {
 		f := on(t, s)
 		p := f.open(f.url)
 		f.plant(f.base+"/expired", iso(time.Now().Add(30*time.Minute)))
 		f.plant(f.base+"/live", iso(time.Now().Add(90*time.Minute)))
-		f.refused(p, "live")
-		c := claim("expired", long)
+		f.Refused(p, "live")
+		c := calls.Claim("expired", long)
 		c.Tick = time.Now().Add(time.Hour).Truncate(time.Second)
-		f.expect(p, c, shedlock.Granted)
-		f.refused(f.open(f.url), "expired")
+		f.Expect(p, c, shedlock.Granted)
+		f.Refused(f.open(f.url), "expired")
 		if until, _ := f.javaUntil("expired"); (time.Until(until) - time.Hour - long).Abs() > time.Minute {
 			t.Errorf("the lock lasts until %v", until)
 		}
@@ -56,25 +57,25 @@ func TestSpecialServer(t *testing.T) {
 		url := withUser(f.url, servers.Password)
 		exec, rival := shedlock.New(f.open(link.URL(url)+"?session_timeout=2s"), shedlock.WithStoreTimeout(time.Minute)), f.open(url)
 		running, err := exec.Acquire(t.Context(), shedlock.Config{Name: "running", AtMostFor: long})
-		f.ok(err)
+		f.OK(err)
 		_, err = exec.Run(t.Context(), shedlock.Config{Name: "held", AtMostFor: long, AtLeastFor: long}, func(context.Context) error { return nil })
-		f.ok(err)
+		f.OK(err)
 
 		link.Refuse()
 		f.eventually("the session expired", func() bool { return strings.Contains(s.Log(), "timeout of 2000ms exceeded") })
-		f.refused(rival, "running")
-		f.refused(rival, "held")
+		f.Refused(rival, "running")
+		f.Refused(rival, "held")
 		link.Heal()
-		f.ok(running.Extend(t.Context(), 2*long))
-		f.ok(running.Release(t.Context()))
-		f.take(rival, "running")
+		f.OK(running.Extend(t.Context(), 2*long))
+		f.OK(running.Release(t.Context()))
+		f.Take(rival, "running")
 	})
 	t.Run("ClockSteps", func(t *testing.T) {
 		f := on(t, s)
 		f.plant(f.base+"/watch", iso(time.Now()))
 		step := func(offset string, d time.Duration) {
-			f.ok(os.WriteFile(s.Dir+"/next", []byte(offset), 0o600))
-			f.ok(os.Rename(s.Dir+"/next", s.Dir+"/offset"))
+			f.OK(os.WriteFile(s.Dir+"/next", []byte(offset), 0o600))
+			f.OK(os.Rename(s.Dir+"/next", s.Dir+"/offset"))
 			f.eventually("the clock stepped", func() bool {
 				stat, err := f.conn.Set(f.base+"/watch", nil, -1)
 				return err == nil && (time.Until(time.UnixMilli(stat.Mtime))-d).Abs() < time.Minute
@@ -82,7 +83,7 @@ func TestSpecialServer(t *testing.T) {
 		}
 		holder, taker := f.open(f.url), f.open(f.url)
 		step("+2h", 2*time.Hour)
-		g := f.take(holder, "forward")
+		g := f.Take(holder, "forward")
 		if until, _ := f.javaUntil("forward"); time.Until(until) < 2*time.Hour {
 			t.Errorf("for Java the lock ends at %v", until)
 		}
@@ -92,7 +93,7 @@ func TestSpecialServer(t *testing.T) {
 
 		// The taker last saw the clock an hour ahead.
 		step("+0h", 0)
-		f.take(holder, "back")
-		f.refused(taker, "back")
+		f.Take(holder, "back")
+		f.Refused(taker, "back")
 	})
 }

@@ -1,0 +1,53 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"sync"
+	"time"
+)
+
+var commandPath = filepath.Join(os.TempDir(), fmt.Sprint("shedlock-bench-", os.Getpid()))
+
+var buildCommand = sync.OnceValue(func() error {
+	out, err := exec.Command("go", "build", "-o", commandPath, "github.com/shedlock-go/shedlock/cmd/shedlock").CombinedOutput()
+	if err != nil {
+		return fmt.Errorf("build the command: %w\n%s", err, out)
+	}
+	return nil
+})
+
+func removeCommand() { _ = os.Remove(commandPath) }
+
+// command runs shedlock, and returns how long that took and what it printed.
+func (t *target) command(ctx context.Context, serverURL string, args ...string) (time.Duration, string, error) {
+	if err := buildCommand(); err != nil {
+		return 0, "", err
+	}
+	cmd := exec.CommandContext(ctx, commandPath, args...)
+	cmd.Env, cmd.Stderr = append(os.Environ(), "SHEDLOCK_URL="+t.ourURL(serverURL)), os.Stderr
+	start := time.Now()
+	out, err := cmd.Output()
+	return time.Since(start), string(out), err
+}
+
+func runCommand(ctx context.Context, t *target, url string) (string, error) {
+	times := make([]time.Duration, 21)
+	for i := range times {
+		var err error
+		if times[i], _, err = t.command(ctx, url, "run", "--name", "command", "--", "true"); err != nil {
+			return "", err
+		}
+	}
+	// A child's own peak would count this process, from which it was forked.
+	_, status, err := t.command(ctx, url, "run", "--name", "command", "--", "sh", "-c", "grep VmHWM /proc/$PPID/status")
+	if err != nil {
+		return "", err
+	}
+	var kibibytes float64
+	_, err = fmt.Sscanf(status, "VmHWM: %f", &kibibytes)
+	return fmt.Sprintf("%s; %.1f MB", short(quantile(times, 0.5)), kibibytes*1024/1e6), err
+}
