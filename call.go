@@ -20,6 +20,8 @@ type operation[Q, R any] struct {
 	one     func(context.Context, Q) (R, error)
 	// age, if set, returns a call as it should be sent d after it was made.
 	age func(q Q, d time.Duration) Q
+	// tries, if set, limits how often a call is sent.
+	tries int
 	// queue is nil unless the provider takes batches.
 	queue *queue[Q, R]
 }
@@ -74,7 +76,7 @@ func (o *operation[Q, R]) call(ctx context.Context, start time.Time, q Q) reply[
 		case undecided || inBatch:
 			alone, cause = true, nil
 			continue
-		case !isTransient(r.err):
+		case !isTransient(r.err) || o.tries > 0 && try >= o.tries:
 			return r
 		default:
 			wait := jitter(pause)

@@ -157,6 +157,21 @@ func TestBackgroundReleaseStopsWhenTheLockExpires(t *testing.T) {
 	})
 }
 
+func TestLongOutageDoesNotBuildAStorm(t *testing.T) {
+	inWorldOf(t, 0, func(w *world) {
+		w.link.set(down)
+		for range 60 {
+			_, err := w.a.Run(w.ctx, job, w.never)
+			w.isStoreError(err)
+		}
+		before := len(w.link.sizes("release"))
+		time.Sleep(10 * time.Second)
+		if trips := len(w.link.sizes("release")) - before; trips > 5*60 {
+			w.Fatalf("60 claims to undo made %d calls in ten seconds", trips)
+		}
+	})
+}
+
 func TestSlowReleaseOfFinishedWorkIsNoLoss(t *testing.T) {
 	inWorld(t, func(w *world) {
 		w.link.set(once("release", func(_ context.Context, _ string, _ []string, land func()) error {

@@ -65,7 +65,11 @@ func (e *Executor) releaseLater(r Release, made, expires time.Time) {
 
 func (o *leftover) sweep(ctx context.Context) {
 	now := time.Now()
-	err := o.e.releases.call(ctx, now, ageRelease(o.release, now.Sub(o.made))).err
+	// There may be thousands, so each is content with a second try, in case the
+	// first finds a dead connection.
+	releases := *o.e.releases
+	releases.tries = 2
+	err := releases.call(ctx, now, ageRelease(o.release, now.Sub(o.made))).err
 	switch {
 	case errors.Is(err, ErrLost) && o.inTransit:
 		o.inTransit = false
@@ -79,5 +83,7 @@ func (o *leftover) sweep(ctx context.Context) {
 
 func (o *leftover) later() {
 	o.wait = min(max(2*o.wait, firstSweepWait), lastSweepWait)
-	time.AfterFunc(o.wait, func() { o.sweep(context.Background()) })
+	// The more there are, the longer each waits, which bounds the rate of all.
+	crowding := time.Duration(o.e.leftovers.Load()) * time.Millisecond
+	time.AfterFunc(o.wait+crowding, func() { o.sweep(context.Background()) })
 }

@@ -96,7 +96,7 @@ func (p *process) stop() error {
 
 func (p *process) failure(exit error) error {
 	text, err := os.ReadFile(p.log.Name())
-	return fmt.Errorf("%w; the end of a node's log:\n%s", errors.Join(exit, err), text[max(0, len(text)-8000):])
+	return fmt.Errorf("%w; the end of a node's log:\n%s", errors.Join(exit, err), text[max(0, len(text)-3000):])
 }
 
 func (p *process) close() {

@@ -145,7 +145,9 @@ func (t *trial) awaitWork(ctx context.Context, after string, limit time.Duration
 			return took, nil
 		}
 		if slowest = idle; now()-from > limit+time.Minute {
-			return 0, t.nodes[0].failure(fmt.Errorf("%s has not run since %s", idle.Name, after))
+			serverLog := t.server.Log()
+			return 0, t.nodes[0].failure(fmt.Errorf("%s has not run since %s; the end of the server's log:\n%s",
+				idle.Name, after, serverLog[max(0, len(serverLog)-2000):]))
 		}
 	}
 	return 0, ctx.Err()
