@@ -42,5 +42,5 @@ var stores = []*store{
 	{name: "etcd-cluster", server: servers.EtcdCluster, jobs: 64, leader: servers.EtcdLeader},
 	{name: "zookeeper", server: servers.ZooKeeper, jobs: 80},
 	{name: "zookeeper-ensemble", server: servers.ZooKeeperEnsemble, jobs: 32, leader: servers.ZooKeeperLeader},
-	{name: "dynamodb", server: servers.DynamoDB, jobs: 48},
+	{name: "dynamodb", server: servers.DynamoDB, jobs: 40},
 }

@@ -34,7 +34,13 @@ func startDynalite(ctx context.Context, s *Server, args []string) error {
 	if err != nil {
 		return err
 	}
-	return s.run(ctx, command{path: dir + "/node_modules/.bin/dynalite", ready: answersHTTP("/", "^HTTP/"), args: append([]string{
+	// dynalite exits when a client hangs up in mid-request.
+	const survive = `process.on("uncaughtException", e => { if (e.code !== "ECONNRESET") throw e })`
+	if err := os.WriteFile(s.path("survive.cjs"), []byte(survive), 0o644); err != nil {
+		return err
+	}
+	return s.run(ctx, command{path: "node", ready: answersHTTP("/", "^HTTP/"), args: append([]string{
+		"--require", s.path("survive.cjs"), dir + "/node_modules/dynalite/cli.js",
 		"--host", "127.0.0.1", "--port", s.Port(), "--path", "data", "--createTableMs", "0", "--deleteTableMs", "0",
 	}, args...)})
 }
