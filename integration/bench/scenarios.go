@@ -23,8 +23,9 @@ var scenarios = []struct {
 	crowd bool
 	run   func(ctx context.Context, t *target, url string) (figure string, err error)
 }{
-	{"burst", "10,000 jobs due on three nodes: last start (new names; known names)", true, burst},
+	// This is before the burst, whose memory is freed only slowly.
 	{"alive", "10,000 locks kept alive: heap and stack for each", true, keepAlive},
+	{"burst", "10,000 jobs due on three nodes: last start (new names; known names)", true, burst},
 	{"command", "`shedlock run -- true`: median; peak memory", false, runCommand},
 	{"list-small", "List 100 (library; command)", false, listing("small-", 100)},
 	{bigListing, "List 100,000 (library; command)", false, listing("big-", bigTable)},
@@ -59,7 +60,9 @@ func keepAlive(ctx context.Context, t *target, url string) (string, error) {
 	return fmt.Sprintf("%d B", total/samples/manyJobs), err
 }
 
+// memoryInUse collects twice, which also empties the pools.
 func memoryInUse() int64 {
+	runtime.GC()
 	runtime.GC()
 	var m runtime.MemStats
 	runtime.ReadMemStats(&m)
