@@ -52,7 +52,11 @@ func startGroup(build func() *exec.Cmd, attached bool, left time.Duration) (*gro
 		g.terminal = controllingTerminal()
 		g.terminal.prepare(attr)
 	}
-	process, err := start(build, attr)
+	process, err := start(func() *exec.Cmd {
+		cmd := build()
+		cmd.Env = append(cmd.Environ(), dog.Mark)
+		return cmd
+	}, attr)
 	if err != nil {
 		g.terminal.recover(attr)
 		dog.Dismiss()

@@ -10,10 +10,13 @@
 package watchdog
 
 import (
+	"bytes"
 	"io"
+	"math/rand/v2"
 	"os"
 	"os/signal"
 	"runtime"
+	"strconv"
 	"syscall"
 	"time"
 )
@@ -21,6 +24,11 @@ import (
 // name is the watchdog's only argument. It leaves out the program's name, so
 // that killing by that name spares the watchdog.
 const name = "lock-watchdog"
+
+const (
+	markName   = "SHEDLOCK_WATCHDOG"
+	markPrefix = markName + "="
+)
 
 // An order is a process group and the nanoseconds that it has left, as two
 // little-endian numbers. A pipe delivers so few bytes whole.
@@ -79,6 +87,30 @@ func serve(pipe io.Reader) {
 			open = false
 		}
 	}
+	if group == 0 {
+		killMarked(markPrefix + os.Getenv(markName))
+	}
+	kill(group)
+}
+
+// killMarked kills the groups of the processes that have mark in their
+// environment, where there is a /proc to tell. The program may have died after
+// it started the command and before its first order.
+func killMarked(mark string) {
+	entries, _ := os.ReadDir("/proc")
+	for _, entry := range entries {
+		pid, err := strconv.Atoi(entry.Name())
+		if err != nil || pid == os.Getpid() {
+			continue
+		}
+		environment, _ := os.ReadFile("/proc/" + entry.Name() + "/environ")
+		if group, err := syscall.Getpgid(pid); err == nil && bytes.Contains(environment, []byte(mark+"\x00")) {
+			kill(group)
+		}
+	}
+}
+
+func kill(group int) {
 	// To kill, 0 and 1 mean other things than one group.
 	if group > 1 {
 		_ = syscall.Kill(-group, syscall.SIGKILL) // The group may be gone.
@@ -87,6 +119,8 @@ func serve(pipe io.Reader) {
 
 // A Watchdog is a running watchdog process.
 type Watchdog struct {
+	// Mark goes in the environment of the command to guard.
+	Mark    string
 	process *os.Process
 	pipe    *os.File
 }
@@ -107,7 +141,9 @@ func Start() (*Watchdog, error) {
 		return nil, err
 	}
 	defer r.Close()
+	mark := markPrefix + strconv.Itoa(os.Getpid()) + "-" + strconv.FormatUint(rand.Uint64(), 36)
 	process, err := os.StartProcess(self, []string{name}, &os.ProcAttr{
+		Env:   append([]string{mark}, os.Environ()...),
 		Files: []*os.File{r, nil, os.Stderr},
 		Sys:   &syscall.SysProcAttr{Setsid: true},
 	})
@@ -115,7 +151,7 @@ func Start() (*Watchdog, error) {
 		w.Close()
 		return nil, err
 	}
-	return &Watchdog{process, w}, nil
+	return &Watchdog{mark, process, w}, nil
 }
 
 // Guard has the group killed after left, unless Guard or [Watchdog.Dismiss] is
