@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"time"
+
+	"github.com/shedlock-go/shedlock/internal/wallclock"
 )
 
 const (
@@ -111,16 +113,6 @@ func (o *operation[Q, R]) limit(ctx context.Context, deadline time.Time) *callCo
 func jitter(d time.Duration) time.Duration { return d/2 + rand.N(d/2) }
 
 func sleep(ctx context.Context, d time.Duration) error {
-	waitFor(ctx.Done(), d)
+	wallclock.Wait(ctx.Done(), d)
 	return ctx.Err()
-}
-
-// waitFor returns when done is closed or d has passed.
-func waitFor(done <-chan struct{}, d time.Duration) {
-	t := time.NewTimer(d)
-	defer t.Stop()
-	select {
-	case <-done:
-	case <-t.C:
-	}
 }

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"time"
+
+	"github.com/shedlock-go/shedlock/internal/wallclock"
 )
 
 const (
@@ -50,7 +52,7 @@ func (e *Executor) abandon(ctx context.Context, g Grant, d time.Duration, inFlig
 		o.sweep(ctx)
 	}()
 	if wait {
-		waitFor(tried, min(abandonWait, e.timeout))
+		wallclock.Wait(tried, min(abandonWait, e.timeout))
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/bson"
 
 	"github.com/shedlock-go/shedlock"
+	"github.com/shedlock-go/shedlock/internal/providerkit"
 )
 
 // Check implements [shedlock.Checker]. It reports on the replica set, and on
@@ -24,7 +25,7 @@ func (p *Provider) Check(ctx context.Context) []shedlock.Finding {
 	case err != nil:
 		return append(findings, unchecked("collection", err))
 	case len(collections.Cursor.FirstBatch) == 0:
-		return append(findings, healthy("collection", fmt.Sprintf("%q does not exist yet; the first lock creates it", p.collection)))
+		return append(findings, providerkit.Healthy("collection", "%q does not exist yet; the first lock creates it", p.collection))
 	}
 	findings = append(findings, collections.Cursor.FirstBatch[0].finding())
 
@@ -39,7 +40,7 @@ func (p *Provider) Check(ctx context.Context) []shedlock.Finding {
 		}
 	}
 	if len(findings) == before {
-		findings = append(findings, healthy("indexes", "no index deletes or rejects locks"))
+		findings = append(findings, providerkit.Healthy("indexes", "no index deletes or rejects locks"))
 	}
 	return findings
 }
@@ -81,9 +82,9 @@ func (h hello) finding() shedlock.Finding {
 			Detail: fmt.Sprintf("replica set %q has an arbiter, so the loss of one data member can stop all majority writes, and with them all locks", h.Set),
 			Remedy: "Replace the arbiter with a member that holds data."}
 	case h.Set != "":
-		return healthy(check, fmt.Sprintf("a majority of replica set %q confirms each lock", h.Set))
+		return providerkit.Healthy(check, "a majority of replica set %q confirms each lock", h.Set)
 	}
-	return healthy(check, "a single server journals each lock")
+	return providerkit.Healthy(check, "a single server journals each lock")
 }
 
 type collectionInfo struct {
@@ -105,7 +106,7 @@ func (c collectionInfo) finding() shedlock.Finding {
 		f.Severity = shedlock.Warning
 		f.Detail = fmt.Sprintf("%q has collation %q, so names that differ only in case or accents may be one lock", c.Name, locale)
 	default:
-		return healthy(f.Check, fmt.Sprintf("%q compares names byte for byte", c.Name))
+		return providerkit.Healthy(f.Check, "%q compares names byte for byte", c.Name)
 	}
 	return f
 }
@@ -131,10 +132,6 @@ func (i indexInfo) finding() shedlock.Finding {
 		f.Severity = shedlock.Healthy
 	}
 	return f
-}
-
-func healthy(check, detail string) shedlock.Finding {
-	return shedlock.Finding{Check: check, Severity: shedlock.Healthy, Detail: detail}
 }
 
 func unchecked(check string, err error) shedlock.Finding {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/shedlock-go/shedlock"
 	"github.com/shedlock-go/shedlock/internal/java"
+	"github.com/shedlock-go/shedlock/internal/wallclock"
 )
 
 // scanCount is about how many keys the server looks at for one page.
@@ -39,7 +40,7 @@ func (c *call) record(name string) (shedlock.Record, error) {
 	}
 	r := shedlock.Record{
 		Name: name, Held: value != "",
-		Now: time.UnixMicro(numbers[0]), Left: millis(numbers[1]), LastTick: tickTime(numbers[2]),
+		Now: time.UnixMicro(numbers[0]), Left: millis(numbers[1]), LastTick: wallclock.FromMillis(numbers[2]),
 	}
 	if r.Since, r.Owner, ok = java.ParseAdded(value); r.Held && !ok {
 		return shedlock.Record{}, foreignError(c.key)

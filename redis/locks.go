@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"github.com/shedlock-go/shedlock"
+	"github.com/shedlock-go/shedlock/internal/providerkit"
+	"github.com/shedlock-go/shedlock/internal/wallclock"
 )
 
 // Acquire implements [shedlock.Provider].
@@ -18,12 +20,12 @@ func (p *Provider) Acquire(ctx context.Context, c shedlock.Claim) (shedlock.Answ
 
 // Extend implements [shedlock.Provider].
 func (p *Provider) Extend(ctx context.Context, e shedlock.Extension) error {
-	return only(p.ExtendBatch(ctx, []shedlock.Extension{e}))
+	return providerkit.Only(p.ExtendBatch(ctx, []shedlock.Extension{e}))
 }
 
 // Release implements [shedlock.Provider].
 func (p *Provider) Release(ctx context.Context, r shedlock.Release) error {
-	return only(p.ReleaseBatch(ctx, []shedlock.Release{r}))
+	return providerkit.Only(p.ReleaseBatch(ctx, []shedlock.Release{r}))
 }
 
 // AcquireBatch implements [shedlock.Batcher].
@@ -70,7 +72,7 @@ func (p *Provider) ReleaseBatch(ctx context.Context, rs []shedlock.Release) ([]e
 // Unlock implements [shedlock.Unlocker].
 func (p *Provider) Unlock(ctx context.Context, seen shedlock.Record, forgetTick bool) error {
 	calls := []call{{key: p.keys.lock(seen.Name), owner: seen.Owner, extra: flag(forgetTick)}}
-	return only(p.change(ctx, unlockScript, calls, shedlock.ErrHeld))
+	return providerkit.Only(p.change(ctx, unlockScript, calls, shedlock.ErrHeld))
 }
 
 // change runs a script that answers yes or no, and gives the error no for a no.
@@ -103,7 +105,7 @@ func (c *call) answer() (shedlock.Answer, error) {
 		return shedlock.Answer{Verdict: shedlock.Held, Left: millis(-n)}, nil
 	}
 	numbers, _, ok := fields(c.reply)
-	a := shedlock.Answer{Verdict: shedlock.Verdict(numbers[0]), LastTick: tickTime(numbers[2])}
+	a := shedlock.Answer{Verdict: shedlock.Verdict(numbers[0]), LastTick: wallclock.FromMillis(numbers[2])}
 	switch {
 	case !ok:
 		return shedlock.Answer{}, oddReply(c)
@@ -140,24 +142,9 @@ func millis(n int64) time.Duration {
 	return time.Duration(min(n, int64((1<<63-1)/time.Millisecond))) * time.Millisecond
 }
 
-func tickTime(unixMilli int64) time.Time {
-	if unixMilli == 0 {
-		return time.Time{}
-	}
-	return time.UnixMilli(unixMilli).UTC()
-}
-
 func flag(set bool) int64 {
 	if set {
 		return 1
 	}
 	return 0
-}
-
-// only returns the outcome of a batch of one.
-func only(errs []error, err error) error {
-	if err != nil {
-		return err
-	}
-	return errs[0]
 }

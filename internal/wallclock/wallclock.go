@@ -1,5 +1,4 @@
-// Package wallclock lets a test set a scheduler's wall clock wrong. Timers and
-// the monotonic clock are not affected, as on a machine whose date is changed.
+// Package wallclock has what the project needs of time beyond package time.
 package wallclock
 
 import (
@@ -10,6 +9,9 @@ import (
 
 // A Clock is the system's wall clock plus an offset. It is safe for concurrent
 // use. A nil or zero Clock tells the system's time.
+//
+// It lets a test set a scheduler's wall clock wrong. Timers and the monotonic
+// clock are not affected, as on a machine whose date is changed.
 type Clock struct{ offset atomic.Int64 }
 
 // Set makes the clock run offset ahead of the system's, or behind if negative.
