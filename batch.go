@@ -11,8 +11,10 @@ import (
 type batch[Q, R any] struct {
 	*room[Q, R]
 	done chan struct{}
-	// users counts the callers that are still there, and the round trip.
+	// users counts the callers that are still there, and the round trip. At zero,
+	// gone is closed.
 	users atomic.Int32
+	gone  chan struct{}
 	// watcher is the first caller that can be cancelled.
 	watcher atomic.Pointer[watcher]
 }
@@ -29,13 +31,14 @@ func (q *queue[Q, R]) newBatch() *batch[Q, R] {
 	if !ok {
 		r = &room[Q, R]{byName: make(map[string]*queued[Q, R])}
 	}
-	b := &batch[Q, R]{room: r, done: make(chan struct{})}
+	b := &batch[Q, R]{room: r, done: make(chan struct{}), gone: make(chan struct{})}
 	b.users.Store(1)
 	return b
 }
 
 func (q *queue[Q, R]) leave(b *batch[Q, R]) {
 	if b.users.Add(-1) == 0 {
+		close(b.gone)
 		clear(b.calls)
 		clear(b.byName)
 		b.calls = b.calls[:0]

@@ -19,6 +19,7 @@ const (
 type operation[Q, R any] struct {
 	timeout time.Duration
 	clock   *alarmClock
+	crowd   *crowd
 	one     func(context.Context, Q) (R, error)
 	// age, if set, returns a call as it should be sent d after it was made.
 	age func(q Q, d time.Duration) Q
@@ -29,7 +30,7 @@ type operation[Q, R any] struct {
 }
 
 func newOperation[Q, R any](e *Executor, one func(context.Context, Q) (R, error)) *operation[Q, R] {
-	return &operation[Q, R]{timeout: e.timeout, clock: &e.clock, one: one}
+	return &operation[Q, R]{timeout: e.timeout, clock: &e.clock, crowd: &e.crowd, one: one}
 }
 
 // A reply is the outcome of a call, with what is known of its effect.

@@ -24,6 +24,7 @@ type Executor struct {
 	badOption        error
 
 	clock alarmClock
+	crowd crowd
 	// Each kind of call has its own queue, so that renewals and releases never
 	// wait behind a flood of claims.
 	claims     *operation[Claim, Answer]

@@ -18,9 +18,9 @@ const (
 )
 
 // A queue coalesces calls of one kind. A call goes out at once, on its own
-// goroutine, unless too many round trips are in flight; then it joins a batch
-// that leaves when one of them ends. Nothing waits for company, and an idle
-// queue has no goroutine.
+// goroutine, unless too many round trips are in flight or a [crowd] is waking;
+// then it joins a batch that leaves when that is over. There is no timer to wait
+// for company, and an idle queue has no goroutine.
 type queue[Q, R any] struct {
 	op            *operation[Q, R]
 	size, flights int
@@ -49,14 +49,17 @@ func (q *queue[Q, R]) do(ctx context.Context, deadline time.Time, request Q, try
 	q.mu.Lock()
 	if q.flying < q.flights && len(q.waiting) == 0 {
 		q.flying++
-		epoch := q.epoch
-		q.mu.Unlock()
-		defer func() {
-			if b := q.landed(epoch); b != nil {
-				go q.fly(b, epoch)
-			}
-		}()
-		return q.op.send(ctx, deadline, request)
+		gone := q.op.crowd.waking()
+		if gone == nil {
+			defer q.landedAlone(q.epoch)
+			q.mu.Unlock()
+			return q.op.send(ctx, deadline, request)
+		}
+		// The place in flight is kept for the batch that this call starts.
+		go func(epoch uint64) {
+			gather(gone)
+			q.fly(q.landed(epoch), epoch)
+		}(q.epoch)
 	}
 	if try > 1 {
 		// It has less time left than the others, and must not cut theirs short.
@@ -172,10 +175,18 @@ func (q *queue[Q, R]) landed(epoch uint64) *batch[Q, R] {
 	return nil
 }
 
+func (q *queue[Q, R]) landedAlone(epoch uint64) {
+	if b := q.landed(epoch); b != nil {
+		go q.fly(b, epoch)
+	}
+}
+
 func (q *queue[Q, R]) fly(b *batch[Q, R], epoch uint64) {
 	for ; b != nil; b = q.landed(epoch) {
 		q.serve(b.room)
+		q.op.crowd.gone.Store(&b.gone)
 		close(b.done)
 		q.leave(b)
+		gather(b.gone)
 	}
 }

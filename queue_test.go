@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -79,6 +80,23 @@ func TestCallsInFlightTogetherShareARoundTrip(t *testing.T) {
 		w.wonBy(roundTrip, got[:101]...)
 		w.wonBy(2*roundTrip, got...)
 		w.wantSizes("acquire", 1, 100, 50)
+	})
+}
+
+func TestCallersOfOneBatchShareTheirNextRoundTrip(t *testing.T) {
+	// On more threads it is a race whether the last few are in time.
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
+	inWorldOf(t, 100, func(w *world) {
+		w.link.set(slowReply(roundTrip))
+		defer w.crowd(w.ctx, "first")()
+		var wg sync.WaitGroup
+		for _, name := range numbered(50) {
+			wg.Go(func() { _, _ = w.a.Run(w.ctx, shedlock.Config{Name: name}, nothing) })
+		}
+		wg.Wait()
+		if sizes := w.link.sizes("release"); sizes[0] < 25 {
+			w.Fatalf("50 releases went out in round trips of %v calls", sizes)
+		}
 	})
 }
 
