@@ -34,6 +34,8 @@ func TestOpenReadsURLsAsTyped(t *testing.T) {
 		"etcd://u:p%40@a:1,b:2,[::1]:3?env=x": "u p@ a:1,b:2,[::1]:3 ",
 		"mysql://u:p@ss@h/db?user=me@h":       "u p@ss h /db",
 		"sqlite:///var/me@h/locks.db":         "   /var/me@h/locks.db",
+		"sqlite:///C:/me@h/a b=c.db":          "   /C:/me@h/a b=c.db",
+		"postgres:///db?host=/a&user=b:c@d":   "   /db",
 		"sqlite:me@h.db":                      "   me@h.db",
 	} {
 		u, err := parseURL(raw)
@@ -58,10 +60,12 @@ var badURLs = map[string][]string{
 		"leaky://u:hunter2/x@h/db", "leaky://u:1/hunter2@h/db", "leaky://u:1?hunter2@h/db", "leaky://u:hunter2#@h",
 		"leaky://u:hunter2%@h", "leaky://u:x@hunter2/x@h", "leaky://u:hunter2 @h", "leaky://h?password=hunter2;x",
 	},
-	"HOST:PORT":   {"leaky://u:hunter2", "leaky://a:1, b:2", "leaky://a,,b"},
-	"longer than": {"leaky://" + strings.Repeat("h", 9000)},
-	"no address":  {"memory:?table=x"},
-	"EOF at":      {"leaky://u:hunter2@h", "leaky://u:hunter2%2F%20+@h", "leaky://h?sslPassword=hunter2%26"},
+	"two slashes":  {"leaky:/u:hunter2@h/db", "leaky:///u:hunter2@h/db", "leaky:/:hunter2/x@h"},
+	"start with ?": {"leaky://h/db;password=hunter2", "leaky://h/db&password=hunter2", "leaky://h&password=hunter2", "leaky://h/db password=hunter2", "leaky:///db;password=hunter2?host=h"},
+	"HOST:PORT":    {"leaky://u:hunter2", "leaky://a:1, b:2", "leaky://a,,b"},
+	"longer than":  {"leaky://" + strings.Repeat("h", 9000)},
+	"no address":   {"memory:?table=x"},
+	"EOF at":       {"leaky://u:hunter2@h", "leaky://u:hunter2%2F%20+@h", "leaky://h?sslPassword=hunter2%26"},
 }
 
 func TestOpenExplainsWithoutThePassword(t *testing.T) {

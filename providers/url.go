@@ -21,16 +21,22 @@ func parseURL(raw string) (*url.URL, error) {
 	}
 	raw = strings.TrimSpace(strings.TrimPrefix(raw, "\uFEFF"))
 	scheme, rest, found := strings.Cut(raw, ":")
+	// A file's path may look like anything, and holds no password.
+	isFile := strings.EqualFold(scheme, "sqlite")
 	switch {
 	case raw == "":
 		return nil, errors.New("it is empty; give one such as postgres://user:password@host/db")
 	case strings.EqualFold(scheme, "jdbc"):
 		return nil, errors.New(`it is a JDBC URL; leave out "jdbc:" and Java's parameters, as in ` +
 			"mysql://user:password@host:3306/db, postgres://user:password@host:5432/db or sqlite:PATH")
-	case !found || !isScheme(scheme) || !strings.HasPrefix(rest, "/") && strings.Contains(rest, "@") && !strings.EqualFold(scheme, "sqlite"):
+	case !found || !isScheme(scheme) || !strings.HasPrefix(rest, "/") && strings.Contains(rest, "@") && !isFile:
 		return nil, errors.New("it must start with a scheme, as in mysql://user:password@host:3306/db or sqlite:PATH")
 	case strings.Contains(rest, "#"):
 		return nil, errEscape
+	case !isFile:
+		if err := checkPunctuation(rest); err != nil {
+			return nil, err
+		}
 	}
 	hosts, rest, err := cutHosts(rest)
 	if err != nil {
@@ -45,6 +51,21 @@ func parseURL(raw string) (*url.URL, error) {
 	}
 	u.Host = hosts
 	return u, nil
+}
+
+// checkPunctuation refuses the slips after the scheme that would turn a password
+// into part of the host or path, which errors show.
+func checkPunctuation(s string) error {
+	s, _, _ = strings.Cut(s, "?")
+	at, trimmed := strings.LastIndex(s, "@"), strings.TrimLeft(s, "/")
+	if first, _, _ := strings.Cut(trimmed, "/"); len(s)-len(trimmed) != 2 && at >= 0 && strings.Contains(first, ":") {
+		return errors.New("put two slashes before the user, as in mysql://user:password@host:3306/db")
+	}
+	place := s[at+1:]
+	if i := strings.IndexAny(place, "&; "); i >= 0 && strings.Contains(place[i:], "=") {
+		return errors.New("parameters start with ? and are joined by &, as in mysql://host/db?table=locks&timezone=UTC")
+	}
+	return nil
 }
 
 // cutHosts takes the hosts out of what follows the scheme, and leaves a
