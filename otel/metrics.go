@@ -70,7 +70,7 @@ func (m *metrics) series(ctx context.Context, name string) metric.MeasurementOpt
 	}
 	attrs = metric.WithAttributeSet(attribute.NewSet(nameKey.String(name)))
 	m.names[name] = attrs
-	// An alert sees the first increase only in a series that was there before.
+	// See [Telemetry.Declare].
 	for _, c := range []metric.Int64Counter{m.failures, m.lost, m.storeErrors, m.missed} {
 		c.Add(ctx, 0, attrs)
 	}

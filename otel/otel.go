@@ -63,6 +63,15 @@ func New(meters metric.MeterProvider, tracers trace.TracerProvider, options ...O
 	return t, nil
 }
 
+// Declare starts the counts of failures, losses, store errors and missed ticks
+// at zero for these jobs or locks. Call it at start-up: an alert on an increase
+// misses the first one in a series that it has not seen before.
+func (t *Telemetry) Declare(names ...string) {
+	for _, name := range names {
+		t.named(context.Background(), name)
+	}
+}
+
 func (t *Telemetry) named(ctx context.Context, name string) metric.MeasurementOption {
 	if t.group != nil {
 		name = t.group(name)

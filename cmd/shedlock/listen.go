@@ -70,6 +70,13 @@ func (w *site) serve(s *schedule.Scheduler, exec *shedlock.Executor, log *slog.L
 		return
 	}
 	s.Observe(w.telemetry.ObserveJob)
+	// The number of series is limited, so the jobs' own names come first.
+	var locks []string
+	for _, job := range s.Jobs() {
+		w.telemetry.Declare(job.Name)
+		locks = append(locks, job.Locks...)
+	}
+	w.telemetry.Declare(locks...)
 	mux := http.NewServeMux()
 	mux.Handle("GET /{$}", status.Handler(s, exec))
 	mux.Handle("GET /metrics", promhttp.HandlerFor(w.registry, promhttp.HandlerOpts{}))

@@ -94,7 +94,7 @@ func TestCommandsDieWithScheduler(t *testing.T) {
 
 func TestListen(t *testing.T) {
 	f := newFixture(t)
-	c := f.schedule(`jobs: [{name: <b>job, fixed_delay: 1h, command: 'true secret'}]`, "--listen", "0")
+	c := f.schedule(`jobs: [{name: <b>job, fixed_delay: 1h, command: 'true secret'}, {name: rare, fixed_rate: 18000d, overlap: 2, command: x}]`, "--listen", "0")
 	c.await("success")
 	address := regexp.MustCompile(`http://127\.0\.0\.1:\d+`).FindString(c.output.String())
 	if address == "" {
@@ -102,9 +102,13 @@ func TestListen(t *testing.T) {
 	}
 	for path, wants := range map[string][]string{
 		"/healthz": {"200 OK", "ok"},
-		"/metrics": {"200 OK", `shedlock_lock_acquired_total{lock_name="<b>job"} 1`},
-		"/":        {"200 OK", "&lt;b&gt;job"},
-		"/other":   {"404"},
+		"/metrics": {
+			"200 OK", `shedlock_lock_acquired_total{lock_name="<b>job"} 1`,
+			// An alert sees a first failure only if it has seen the zero before.
+			`shedlock_ticks_missed_total{lock_name="rare"} 0`, `shedlock_execution_failures_total{lock_name="rare#2"} 0`,
+		},
+		"/":      {"200 OK", "&lt;b&gt;job"},
+		"/other": {"404"},
 	} {
 		response, err := http.Get(address + path)
 		f.check(err)
