@@ -68,6 +68,24 @@ func (c *cronTrigger) Latest(t time.Time) time.Time {
 	return c.at(tick)
 }
 
+// spacing returns a time that no two ticks are closer than on the local clock.
+func (c *cronTrigger) spacing() time.Duration {
+	for _, field := range []struct {
+		values uint64
+		count  int
+		unit   time.Duration
+	}{{c.digits.Second, 60, time.Second}, {c.digits.Minute, 60, time.Minute}, {c.digits.Hour, 24, time.Hour}} {
+		// The first field with two values decides, as all before it are fixed.
+		values := field.values & (1<<field.count - 1)
+		for apart := 1; apart < field.count; apart++ {
+			if values&(values<<apart|values>>(field.count-apart)) != 0 {
+				return time.Duration(apart) * field.unit
+			}
+		}
+	}
+	return 24 * time.Hour
+}
+
 func (c *cronTrigger) at(unix int64) time.Time { return time.Unix(unix, 0).In(c.zone) }
 
 // first returns the first tick at or after from, both in Unix seconds. It goes

@@ -162,7 +162,8 @@ func (j *job) parseTrigger() (err error) {
 // checkGap refuses settings that look as if every tick would run, when some
 // would not. A hold that is plainly longer than the gap is taken as meant.
 func (j *job) checkGap() error {
-	if j.trigger == nil || j.AtLeastFor+j.Jitter == 0 {
+	// The spacing settles most cron jobs, for which a sample of ticks is slow.
+	if c, ok := j.trigger.(*cronTrigger); j.trigger == nil || ok && j.AtLeastFor+j.Jitter < c.spacing() {
 		return nil
 	}
 	switch gap := shortestGap(j.trigger); {

@@ -92,6 +92,21 @@ func TestBadJobs(t *testing.T) {
 	}
 }
 
+func TestHoldMustEndBeforeNextTick(t *testing.T) {
+	for expr, gap := range map[string]time.Duration{
+		"* * * * * *": second, "0,58 * * * * *": 2 * second, "0,58 0 * * * *": 58 * second, "*/25 * * * *": 10 * minute,
+		"5 1,23 * * *": 2 * hour, "@daily": 24 * hour, "@weekly": 7 * 24 * hour,
+	} {
+		s := schedule.New(shedlock.New(memory.New()))
+		if err := s.Add(schedule.Job{Name: "equal", Cron: expr, AtLeastFor: gap, Task: nothing}); !errors.Is(err, shedlock.ErrConfig) {
+			t.Errorf("%q with a hold of %v: %v, want an ErrConfig", expr, gap, err)
+		}
+		if err := s.Add(schedule.Job{Name: "less", Cron: expr, AtLeastFor: gap - ms, Task: nothing}); err != nil {
+			t.Errorf("%q with a hold below %v: %v", expr, gap, err)
+		}
+	}
+}
+
 func TestBadUse(t *testing.T) {
 	exec := shedlock.New(memory.New())
 	for _, option := range []schedule.Option{schedule.WithGrace(-1), schedule.WithMaxConcurrent(-1)} {
