@@ -3,6 +3,8 @@ package schedule
 import (
 	"slices"
 	"time"
+
+	"github.com/shedlock-go/shedlock/internal/wallclock"
 )
 
 const (
@@ -18,7 +20,7 @@ const (
 func (s *Scheduler) loop() {
 	// read is when, by the monotonic clock, s.clock showed shown.
 	read := time.Now()
-	waitFor(s.compareClocks(), compareWait)
+	wallclock.Wait(s.compareClocks(), compareWait)
 	shown, compared := s.clock.now().Add(-time.Since(read)), read
 	s.mu.Lock()
 	for _, j := range s.jobs {
@@ -33,7 +35,7 @@ func (s *Scheduler) loop() {
 		jump := func() time.Duration { return now.Sub(shown) - at.Sub(read) }
 		switch {
 		case jump().Abs() > tolerance:
-			waitFor(s.compareClocks(), compareWait)
+			wallclock.Wait(s.compareClocks(), compareWait)
 			now, at, compared = s.clock.now(), time.Now(), at
 			if back := -jump(); back > tolerance {
 				s.rewind(now, back)

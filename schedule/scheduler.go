@@ -219,11 +219,11 @@ func (s *Scheduler) Run(ctx context.Context) error {
 		s.work.Wait()
 		close(drained)
 	}()
-	if waitFor(drained, s.grace) {
+	if wallclock.Wait(drained, s.grace) {
 		return nil
 	}
 	cancel(errShutdown)
-	if waitFor(drained, max(s.grace, stopWait)) {
+	if wallclock.Wait(drained, max(s.grace, stopWait)) {
 		return nil
 	}
 	var stuck []string
@@ -233,16 +233,4 @@ func (s *Scheduler) Run(ctx context.Context) error {
 		}
 	}
 	return fmt.Errorf("schedule: cancelled tasks have not returned and keep their locks; make them heed their context: %q", stuck)
-}
-
-// waitFor reports whether done is closed within d.
-func waitFor(done <-chan struct{}, d time.Duration) bool {
-	timer := time.NewTimer(d)
-	defer timer.Stop()
-	select {
-	case <-done:
-		return true
-	case <-timer.C:
-		return false
-	}
 }
