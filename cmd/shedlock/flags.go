@@ -39,7 +39,7 @@ func (f *storeFlag) open(ctx context.Context, fallback string) (providers.Store,
 	return store, nil
 }
 
-// with calls f with an executor that logs nothing, as f gets every error.
+// with calls use with an executor that logs nothing, as use gets every error.
 func (f *storeFlag) with(ctx context.Context, use func(*shedlock.Executor) error) error {
 	store, err := f.open(ctx, "")
 	if err != nil {
@@ -88,6 +88,9 @@ func oneArg(what string) cobra.PositionalArgs {
 	return func(cmd *cobra.Command, args []string) error {
 		if len(args) != 1 {
 			return fmt.Errorf("%s takes one argument, %s, and got %d", cmd.Name(), what, len(args))
+		}
+		if strings.TrimSpace(args[0]) == "" {
+			return fmt.Errorf("%s takes %s, and it is empty", cmd.Name(), what)
 		}
 		return nil
 	}

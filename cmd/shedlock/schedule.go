@@ -49,7 +49,7 @@ file on every node: there is no leader, and the store decides who runs a tick.
 
 Commands run as under "shedlock run", with no standard input. TERM, INT or HUP
 lets them finish for 20 seconds, or the file's shutdown_grace, and then ends
-them. A second signal ends them at once.`,
+them. A second signal ends them without that wait.`,
 		Example: `  shedlock schedule --check jobs.yaml
   shedlock schedule --listen 9090 --log-format json jobs.yaml`,
 		Args:              oneArg("the jobs file"),
@@ -93,7 +93,8 @@ func parseLogFlags(format, levelName string) (*slog.Logger, error) {
 	return newLogger(asJSON, level), nil
 }
 
-// load reads the file, and tries its jobs on a scheduler that never runs.
+// load reads the file, and tries its jobs on a scheduler that never runs, so
+// that a fault in them neither passes for an outage nor waits for one to end.
 func (o *scheduleOptions) load(path string) (trial *schedule.Scheduler, err error) {
 	r, err := os.Open(path)
 	if err != nil {
