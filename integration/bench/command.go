@@ -42,12 +42,15 @@ func runCommand(ctx context.Context, t *target, url string) (string, error) {
 			return "", err
 		}
 	}
-	// A child's own peak would count this process, from which it was forked.
-	_, status, err := t.command(ctx, url, "run", "--name", "command", "--", "sh", "-c", "grep VmHWM /proc/$PPID/status")
+	// A child's own peak would count this process, from which it was forked. The
+	// peak is mostly the program's file, which all its processes share, and of
+	// which the kernel maps more the larger its pieces in the page cache are.
+	_, status, err := t.command(ctx, url, "run", "--name", "command", "--", "sh", "-c", "grep -E 'VmHWM|RssAnon' /proc/$PPID/status")
 	if err != nil {
 		return "", err
 	}
-	var kibibytes float64
-	_, err = fmt.Sscanf(status, "VmHWM: %f", &kibibytes)
-	return fmt.Sprintf("%s; %.1f MB", short(quantile(times, 0.5)), kibibytes*1024/1e6), err
+	var peak, private float64
+	_, err = fmt.Sscanf(status, "VmHWM: %f kB\nRssAnon: %f kB", &peak, &private)
+	const toMegabytes = 1024 / 1e6
+	return fmt.Sprintf("%s; %.1f MB (%.1f private)", short(quantile(times, 0.5)), peak*toMegabytes, private*toMegabytes), err
 }
