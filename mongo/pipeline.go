@@ -1,7 +1,9 @@
 package mongo
 
 import (
+	"math"
 	"slices"
+	"strings"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 
@@ -15,22 +17,24 @@ const (
 	never = bson.DateTime(0)
 )
 
-// The parts that are the same in every command are encoded once.
+// The parts that are the same in every command are encoded once. The server
+// parses them each time, at a cost for each operator that a lone call feels.
 var (
 	isLive = encode(op("$gt", bson.A{"$" + untilField, now}))
 
-	// isFree spells out the types, because values of different types compare
-	// without complaint. Of those, only null and numbers are below a number.
+	// isFree minds the types, because values of different types compare without
+	// complaint. Only a date lies between two dates, and only null and numbers are
+	// below a number.
 	isFree = encode(op("$and", bson.A{
 		op("$lte", bson.A{"$" + untilField, now}),
-		op("$eq", bson.A{op("$type", "$"+untilField), "date"}),
+		op("$gte", bson.A{"$" + untilField, bson.DateTime(math.MinInt64)}),
 		op("$eq", bson.A{op("$type", op("$ifNull", bson.A{"$" + tickField, never})), "date"}),
 		op("$lt", bson.A{"$" + tokenField, int64(maxToken)}),
 	}))
 
 	nextToken = encode(op("$max", bson.A{
 		op("$add", bson.A{op("$toLong", "$"+tokenField), 1}),
-		op("$multiply", bson.A{op("$toLong", now), 1000}),
+		op("$multiply", bson.A{op("$subtract", bson.A{now, never}), 1000}),
 	}))
 
 	// isNew recognizes the bare _id that an upsert starts from.
@@ -51,12 +55,27 @@ var (
 func op(key string, value any) bson.D { return bson.D{{Key: key, Value: value}} }
 
 // literal keeps text that starts with "$" from being read as a field's name.
-func literal(value any) bson.D { return op("$literal", value) }
+func literal(value any) any {
+	switch v := value.(type) {
+	case int64, bson.DateTime:
+		return v
+	case string:
+		if !strings.HasPrefix(v, "$") {
+			return v
+		}
+	}
+	return op("$literal", value)
+}
 
 // orNull is a field's value for [setIf], which would pass over a missing one.
 func orNull(field string) bson.D { return op("$ifNull", bson.A{"$" + field, nil}) }
 
-func fromNow(milliseconds any) bson.D { return op("$add", bson.A{now, milliseconds}) }
+func fromNow(milliseconds any) any {
+	if milliseconds == int64(0) {
+		return now
+	}
+	return op("$add", bson.A{now, milliseconds})
+}
 
 // oneOf is the filter for a field that has one of the values.
 func oneOf(values []string) any {
@@ -90,7 +109,7 @@ func column[C, V any](calls []C, value func(C) V) []V {
 
 // perName is the expression that gives values[i] for the document names[i]. The
 // server turns the constant list of names into a hash table.
-func perName[V string | int64 | bson.DateTime](names []string, values []V) bson.D {
+func perName[V string | int64 | bson.DateTime](names []string, values []V) any {
 	if !slices.ContainsFunc(values, func(v V) bool { return v != values[0] }) {
 		return literal(values[0])
 	}
@@ -101,7 +120,7 @@ func nameOfClaim(c shedlock.Claim) string { return c.Name }
 
 // ticksOf returns the expression for the claims' ticks. Either all have one, or
 // none has and it is nil.
-func ticksOf(names []string, cs []shedlock.Claim) bson.D {
+func ticksOf(names []string, cs []shedlock.Claim) any {
 	if cs[0].Tick.IsZero() {
 		return nil
 	}
@@ -110,7 +129,7 @@ func ticksOf(names []string, cs []shedlock.Claim) bson.D {
 
 // mayTake is the expression for whether [shedlock.Claim.Judge] grants a claim
 // with tick, which may be nil.
-func mayTake(tick bson.D) any {
+func mayTake(tick any) any {
 	if tick == nil {
 		return isFree
 	}
@@ -122,7 +141,7 @@ func mayTake(tick bson.D) any {
 }
 
 // taken returns the fields that a winner writes.
-func taken(names []string, cs []shedlock.Claim, tick bson.D) bson.D {
+func taken(names []string, cs []shedlock.Claim, tick any) bson.D {
 	owner := perName(names, column(cs, func(c shedlock.Claim) string { return c.Owner }))
 	fields := bson.D{
 		{Key: untilField, Value: fromNow(perName(names, column(cs, func(c shedlock.Claim) int64 { return c.For.Milliseconds() })))},

@@ -8,7 +8,11 @@ import (
 
 // Time writes t as Java does: in UTC with three fraction digits, a fixed width
 // that sorts as text.
-func Time(t time.Time) string { return t.UTC().Format("2006-01-02T15:04:05.000Z") }
+func Time(t time.Time) string {
+	// Only the RFC 3339 layouts are fast. The nanosecond keeps trailing zeros.
+	s := t.UTC().Truncate(time.Millisecond).Add(1).Format(time.RFC3339Nano)
+	return strings.TrimSuffix(s, "000001Z") + "Z"
+}
 
 // ParseTime reads what [Time] writes, with any number of fraction digits.
 func ParseTime(s string) (time.Time, error) { return time.Parse(time.RFC3339Nano, s) }
