@@ -44,6 +44,10 @@ var (
 	firstTick  = time.Now().Add(-24 * time.Hour)
 )
 
+// loneTurns splits a lone caller's rounds. Its contenders are within a tenth of
+// each other, and the machine's speed drifts by more than that within a second.
+const loneTurns = 10
+
 // measure runs the contenders in turn, starting each round with another.
 func (s *settings) measure(ctx context.Context, t *target, c benchCase, url string) (row, error) {
 	var runners []*runner
@@ -61,10 +65,20 @@ func (s *settings) measure(ctx context.Context, t *target, c benchCase, url stri
 	if len(runners) == 0 {
 		return row{}, fmt.Errorf("there is no contender %q", s.only)
 	}
-	for round := range s.rounds {
+	rounds, length := s.rounds, s.round
+	if c.callers == 1 {
+		rounds, length = rounds*loneTurns, length/loneTurns
+		if t.goal(c) > 0 {
+			rounds *= 2
+		}
+	}
+	for round := range rounds {
 		for i := range runners {
 			r := runners[(round+i)%len(runners)]
-			if err := r.round(ctx, s.round); err != nil {
+			if c.callers > 1 {
+				runtime.GC()
+			}
+			if err := r.round(ctx, length); err != nil {
 				return row{}, fmt.Errorf("%s: %w", r.contender, err)
 			}
 		}
@@ -127,7 +141,6 @@ func (r *runner) close() {
 
 // round has every caller work for d, and at least once. It checks each outcome.
 func (r *runner) round(ctx context.Context, d time.Duration) error {
-	runtime.GC()
 	start := time.Now()
 	err := spread(len(r.callers), len(r.callers), func(i int) error {
 		c := &r.callers[i]
