@@ -4,23 +4,29 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"hash/maphash"
-	"sync/atomic"
+	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 
 	"github.com/shedlock-go/shedlock"
 )
 
-// DynamoDB evaluates the right side of each assignment on the item as it was.
+// The changes of a claim. DynamoDB evaluates the right side of each assignment
+// on the item as it was.
 const (
-	take = "SET lockUntil=:until,lockedAt=:at,lockedBy=:me,tokenOwner=:me," +
-		"lockToken=if_not_exists(lockToken,:seed)+:one,previousTick=if_not_exists(lastTick,:none)"
-	// isFree lets no late copy of a claim take the lock again after its release.
-	// Only times of Java's width can be compared as text.
-	isFree = "lockUntil=releasedAt AND lockedBy<>:me OR attribute_not_exists(lockUntil) OR " +
-		"lockUntil BETWEEN :none AND :now AND size(lockUntil)=:width"
-	tickOpen = "lastTick<:tick OR attribute_not_exists(lastTick)"
+	take     = "SET lockUntil=:until,lockedAt=:at,lockedBy=:me,tokenOwner=:me,lockToken=if_not_exists(lockToken,:seed)+:one"
+	takeOnly = take + " REMOVE releasedAt,previousTick"
+	takeTick = take + ",lastTick=:tick,previousTick=if_not_exists(lastTick,:none) REMOVE releasedAt"
+)
+
+// The conditions of a claim. A comparison with a missing attribute is false.
+const (
+	isNew = "attribute_not_exists(lockUntil)"
+	// isExpired holds only for times of Java's width, which can be compared as text.
+	isExpired = "size(lockUntil)=:width AND lockUntil<=:now"
+	// isReleased lets no late copy of a claim take the lock again after its release.
+	isReleased = "lockUntil=releasedAt AND lockedBy<>:me"
+	tickOpen   = "NOT lastTick>=:tick"
 )
 
 // maxClaims bounds the writes of one acquisition, each of which was refused by
@@ -39,9 +45,10 @@ func (p *Provider) Acquire(ctx context.Context, c shedlock.Claim) (shedlock.Answ
 	readFirst := p.busy.has(c.Name) || c.Judge(it.record(c.Name, now)).Verdict == shedlock.TickAhead
 	for try := range maxClaims {
 		if try > 0 || !readFirst {
-			if o, err = p.update(ctx, c.Name, claim(c, now, it.rawUntil)); err != nil {
+			if o, err = p.update(ctx, c.Name, claim(c, now, try == 0 && p.taken.has(c.Name), it.rawUntil)); err != nil {
 				return shedlock.Answer{}, err
 			} else if o.written {
+				p.taken.set(c.Name, true)
 				return p.granted(ctx, c, o.attributes, now)
 			}
 		}
@@ -64,20 +71,29 @@ func (p *Provider) Acquire(ctx context.Context, c shedlock.Claim) (shedlock.Answ
 	return shedlock.Answer{}, shedlock.Transient(fmt.Errorf("item %q of table %q looks free, but refuses to be taken", c.Name, p.table))
 }
 
-// claim is the write that takes a lock. If an earlier one was refused, seen is
-// the lockUntil that was then found to be over, whatever its format.
-func claim(c shedlock.Claim, now span, seen string) update {
-	u := update{set: take, when: isFree, returning: types.ReturnValueAllOld, values: attributes{
-		":until": stamp(now.latest.Add(c.For)), ":at": stamp(now.latest), ":now": stamp(now.earliest), ":none": stamp(noTick),
+// claim is the write that takes a lock. It leaves out the test for a new lock
+// if the item is thought to exist. If an earlier write was refused, seen is the
+// lockUntil that was then found to be over, whatever its format.
+func claim(c shedlock.Claim, now span, exists bool, seen string) update {
+	u := update{set: takeOnly, returning: types.ReturnValueAllOld, values: attributes{
+		":until": stamp(now.latest.Add(c.For)), ":at": stamp(now.latest), ":now": stamp(now.earliest),
 		":me": text(c.Owner), ":seed": number(firstToken(now) - 1), ":one": number(1), ":width": number(timeWidth),
 	}}
+	ways := []string{isNew, isExpired, isReleased}
 	if seen != "" {
-		u.when, u.values[":seen"] = u.when+" OR lockUntil=:seen", text(seen)
+		ways, u.values[":seen"] = append(ways, "lockUntil=:seen"), text(seen)
+	}
+	if exists {
+		ways = ways[1:]
 	}
 	if !c.Tick.IsZero() {
-		u.set, u.when, u.values[":tick"] = u.set+",lastTick=:tick", "("+u.when+") AND ("+tickOpen+")", stamp(c.Tick)
+		u.set, u.values[":tick"], u.values[":none"] = takeTick, stamp(c.Tick), stamp(noTick)
+		// Parentheses would do, but dynalite takes several times as long to parse them.
+		for i, way := range ways {
+			ways[i] = tickOpen + " AND " + way
+		}
 	}
-	u.set += " REMOVE releasedAt"
+	u.when = strings.Join(ways, " OR ")
 	return u
 }
 
@@ -101,29 +117,4 @@ func (p *Provider) granted(ctx context.Context, c shedlock.Claim, replaced attri
 		a.Token = firstToken(now)
 	}
 	return a, nil
-}
-
-// busy guesses which locks were held when this provider last asked. It reads
-// those before it writes, since a refused write costs as much as any other and
-// several times as much as a read. A wrong guess costs only a round trip.
-type busy struct{ hashes [4096]atomic.Uint64 }
-
-var seed = maphash.MakeSeed()
-
-func (b *busy) slot(name string) (*atomic.Uint64, uint64) {
-	hash := maphash.String(seed, name)
-	return &b.hashes[hash%uint64(len(b.hashes))], hash
-}
-
-func (b *busy) has(name string) bool {
-	slot, hash := b.slot(name)
-	return slot.Load() == hash
-}
-
-func (b *busy) set(name string, held bool) {
-	if slot, hash := b.slot(name); held {
-		slot.Store(hash)
-	} else {
-		slot.CompareAndSwap(hash, 0)
-	}
 }

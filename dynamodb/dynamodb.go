@@ -10,9 +10,11 @@
 package dynamodb
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"time"
 
@@ -34,7 +36,11 @@ type Provider struct {
 	transport *http.Transport
 
 	clock clock
-	busy  busy
+	// busy has the locks that were held when last asked for. They are read before
+	// they are written, as a refused write costs several times as much as a read.
+	busy guess
+	// taken has the locks that were granted here, whose items therefore exist.
+	taken guess
 }
 
 // An Option changes a default of [New].
@@ -107,6 +113,15 @@ func (x *exchange) attach(o *dynamodb.Options) { x.client, o.HTTPClient = o.HTTP
 
 func (x *exchange) Do(request *http.Request) (*http.Response, error) {
 	x.attempts++
+	// Unless net/http sees that the body is in memory, it sends the headers in a
+	// packet of their own.
+	if request.Body != nil {
+		body, err := io.ReadAll(request.Body)
+		if err != nil {
+			return nil, err
+		}
+		request.Body = io.NopCloser(bytes.NewReader(body))
+	}
 	sent := time.Now()
 	reply, err := x.client.Do(request)
 	// Other replies may come from a proxy, by its own clock.

@@ -9,7 +9,10 @@ import (
 const (
 	// isMine takes the latest bound for :now, so that a lock which any node
 	// could see as over is over for its holder.
-	isMine = "lockedBy=:me AND lockUntil>:now AND attribute_not_exists(releasedAt)"
+	isMine = "lockedBy=:me AND lockUntil>:now"
+	// isStillMine is for a write that prolongs the lock. A late copy of it has an
+	// old :now, and must not undo a release.
+	isStillMine = "attribute_not_exists(releasedAt) AND " + isMine
 	// free takes the earliest bound for :until, which is past for Java. Other
 	// nodes may not be sure of that yet, and go by releasedAt.
 	free = "SET lockUntil=:until,releasedAt=:until"
@@ -23,7 +26,7 @@ func (p *Provider) Extend(ctx context.Context, e shedlock.Extension) error {
 	}
 	until := now.latest.Add(e.For)
 	o, err := p.update(ctx, e.Name, update{
-		set: "SET lockUntil=:until", when: isMine + " AND lockUntil<=:until",
+		set: "SET lockUntil=:until", when: isStillMine + " AND lockUntil<=:until",
 		values: attributes{":me": text(e.Owner), ":now": stamp(now.latest), ":until": stamp(until)},
 	})
 	if err != nil {
@@ -53,10 +56,10 @@ func (p *Provider) Release(ctx context.Context, r shedlock.Release) error {
 	u := update{set: free, when: isMine, values: attributes{":me": text(r.Owner), ":now": stamp(now.latest), ":until": stamp(now.earliest)}}
 	switch {
 	case r.Abandon:
-		u.set, u.when, u.values[":none"] = free+",lastTick=if_not_exists(previousTick,:none)", "lockedBy=:me", stamp(noTick)
+		u.set, u.when, u.values[":none"] = free+",lastTick=if_not_exists(previousTick,if_not_exists(lastTick,:none))", "lockedBy=:me", stamp(noTick)
 		delete(u.values, ":now")
 	case r.Hold > 0:
-		u.set, u.values[":until"] = "SET lockUntil=:until", stamp(now.latest.Add(r.Hold))
+		u.set, u.when, u.values[":until"] = "SET lockUntil=:until", isStillMine, stamp(now.latest.Add(r.Hold))
 	}
 	o, err := p.update(ctx, r.Name, u)
 	switch {

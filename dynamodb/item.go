@@ -55,7 +55,7 @@ type item struct {
 	ours     bool
 	token    int64
 	released bool
-	// previousTick is the last tick as the owner's claim found it.
+	// previousTick is the last tick as the owner's claim found it, if that had a tick.
 	lastTick, previousTick time.Time
 }
 

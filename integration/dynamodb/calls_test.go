@@ -78,20 +78,36 @@ func TestLateCopiesChangeNothing(t *testing.T) {
 	f := setUp(t)
 	service := f.front()
 	p := f.open(service.URL)
-	copies := make(chan call, 2)
+	copies := make(chan call, 3)
 	record := func(c call) *reply { copies <- c; return service.pass(c) }
 	service.once(record)
 	g := f.Take(p, "job")
 	service.once(record)
 	f.OK(p.Extend(t.Context(), shedlock.Extension{Grant: g, For: 2 * long}))
+	service.once(record)
+	f.OK(p.Release(t.Context(), shedlock.Release{Grant: g, Hold: long}))
 	// The release comes a minute later.
 	service.shift.Store(int64(time.Minute))
 	_, err := p.Inspect(t.Context(), "job")
 	f.OK(err)
 	f.Release(p, g)
-	service.pass(<-copies)
-	service.pass(<-copies)
+	for range cap(copies) {
+		service.pass(<-copies)
+	}
 	f.Take(p, "job")
+}
+
+func TestAbandonWithoutTickKeepsTheLastTick(t *testing.T) {
+	f := setUp(t)
+	p := f.open(f.endpoint)
+	tick := time.Now().Truncate(time.Second)
+	item := javaItem("job", tick.Add(-time.Hour))
+	item["lastTick"], item["previousTick"] = iso(tick), iso(tick.Add(-time.Hour))
+	f.put(item)
+	f.OK(p.Release(t.Context(), shedlock.Release{Grant: f.Take(p, "job"), Abandon: true}))
+	if r, err := p.Inspect(t.Context(), "job"); err != nil || r.Held || !r.LastTick.Equal(tick) {
+		t.Errorf("got %+v, error %v; want a free lock with tick %v", r, err, tick)
+	}
 }
 
 func TestThrottlingIsRetried(t *testing.T) {
