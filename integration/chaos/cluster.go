@@ -7,7 +7,6 @@ import (
 	"io"
 	"os"
 	"os/exec"
-	"strings"
 	"syscall"
 	"time"
 
@@ -22,18 +21,19 @@ type process struct {
 	spec   nodeSpec
 	binary string
 	log    *os.File
-	// links are the node's own proxies, one for each server in its URL.
+	// links are the node's own proxies, one for each server.
 	links []*toxiproxy.Proxy
 
 	cmd   *exec.Cmd
 	stdin io.WriteCloser
 }
 
-// connect puts a proxy in front of each address in the node's URL.
+// connect puts a proxy in front of each server.
 func (p *process) connect(s *servers.Server) error {
 	api := toxiproxy.NewServer(toxiproxy.NewMetricsContainer(nil), zerolog.Nop())
+	p.spec.Routes = routes{}
 	for _, member := range append([]*servers.Server{s}, s.Members...) {
-		if member.Addr == "" || !strings.Contains(p.spec.URL, member.Addr) {
+		if member.Addr == "" || p.spec.Routes[member.Addr] != "" {
 			continue
 		}
 		addr, err := servers.FreeAddr()
@@ -45,7 +45,7 @@ func (p *process) connect(s *servers.Server) error {
 			return err
 		}
 		p.links = append(p.links, link)
-		p.spec.URL = strings.ReplaceAll(p.spec.URL, member.Addr, addr)
+		p.spec.Routes[member.Addr] = addr
 	}
 	return nil
 }

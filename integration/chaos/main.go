@@ -19,11 +19,14 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/redis/go-redis/v9/logging"
 )
 
 func main() {
 	beNodeIfAsked()
 	log.SetFlags(log.Ltime)
+	logging.Disable() // go-redis would report each probe of a server that is down.
 	if err := run(); err != nil {
 		log.Fatal(err)
 	}

@@ -24,6 +24,7 @@ const nodeVariable = "SHEDLOCK_CHAOS_NODE"
 // its standard input, and stops when that ends.
 type nodeSpec struct {
 	URL, History string
+	Routes       routes
 	Jobs         int
 	Period       time.Duration
 	// Origin is the true time at which [now] was zero.
@@ -66,7 +67,7 @@ func (n *node) serve() (err error) {
 		}
 	}()
 	idle := runtime.NumGoroutine()
-	store, err := openWhenUp(ctx, n.URL)
+	store, err := n.openWhenUp(ctx)
 	if err != nil {
 		return err
 	}
@@ -87,10 +88,10 @@ func (n *node) serve() (err error) {
 }
 
 // openWhenUp keeps trying, as a supervisor would restart a service.
-func openWhenUp(ctx context.Context, url string) (providers.Store, error) {
+func (n *node) openWhenUp(ctx context.Context) (providers.Store, error) {
 	for {
 		attempt, cancel := context.WithTimeout(ctx, 2*time.Second)
-		store, err := providers.Open(attempt, url)
+		store, err := n.Routes.open(attempt, n.URL)
 		cancel()
 		if err == nil || !pause(ctx, 100*time.Millisecond) {
 			return store, err

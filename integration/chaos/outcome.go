@@ -35,8 +35,8 @@ func (o *outcome) broken() map[promise]int {
 	return counts
 }
 
-// verdict returns the first violations of each promise. A store that loses
-// writes can break exclusion whatever its clients do; that is only counted.
+// verdict returns the first violations of each promise. What a store
+// breaks by losing writes is only counted.
 func (o *outcome) verdict(s *store) (err error) {
 	shown := map[promise]int{}
 	for _, v := range o.violations {

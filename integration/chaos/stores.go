@@ -17,9 +17,6 @@ type store struct {
 	jobs int
 	// leader, for a topology, finds the member to kill.
 	leader func(context.Context, *servers.Server) (*servers.Server, error)
-	// direct is set if clients learn addresses from the servers, and so would
-	// go around a proxy.
-	direct bool
 	// losesWrites is set if a crash can undo what the store has confirmed.
 	losesWrites bool
 }
@@ -35,12 +32,12 @@ var stores = []*store{
 	{name: "postgres", server: servers.Postgres, jobs: 80},
 	{name: "redis", server: servers.Redis, jobs: 80, args: durableRedis},
 	{name: "redis-volatile", server: servers.Redis, jobs: 64, losesWrites: true},
-	{name: "redis-sentinel", server: servers.RedisSentinel, jobs: 64, args: durableRedis, leader: servers.RedisPrimary, direct: true, losesWrites: true},
+	{name: "redis-sentinel", server: servers.RedisSentinel, jobs: 64, args: durableRedis, leader: servers.RedisPrimary},
 	{name: "mongodb", server: servers.Mongo, jobs: 80},
-	{name: "mongodb-replicas", server: servers.MongoReplicaSet, jobs: 32, leader: servers.MongoPrimary, direct: true},
+	{name: "mongodb-replicas", server: servers.MongoReplicaSet, jobs: 48, leader: servers.MongoPrimary},
 	{name: "etcd", server: servers.Etcd, jobs: 144},
 	{name: "etcd-cluster", server: servers.EtcdCluster, jobs: 64, leader: servers.EtcdLeader},
 	{name: "zookeeper", server: servers.ZooKeeper, jobs: 80},
-	{name: "zookeeper-ensemble", server: servers.ZooKeeperEnsemble, jobs: 32, leader: servers.ZooKeeperLeader},
+	{name: "zookeeper-ensemble", server: servers.ZooKeeperEnsemble, jobs: 48, leader: servers.ZooKeeperLeader},
 	{name: "dynamodb", server: servers.DynamoDB, jobs: 40},
 }

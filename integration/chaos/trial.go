@@ -121,10 +121,7 @@ func (t *trial) startNodes(rng *rand.Rand) (closeAll func(), err error) {
 		p := &process{spec: spec, binary: t.binary, log: create(fmt.Sprintf("-node%d.log", i))}
 		p.spec.Witness, p.spec.Skew = i == 0, randomSkew(rng)
 		t.nodes = append(t.nodes, p)
-		if !t.store.direct {
-			err = errors.Join(err, p.connect(t.server))
-		}
-		err = errors.Join(err, p.start())
+		err = errors.Join(err, p.connect(t.server), p.start())
 	}
 	return closeAll, err
 }
