@@ -2,16 +2,16 @@ package mysql
 
 import (
 	"net/url"
-
 	"strings"
 	"testing"
+
+	"github.com/shedlock-go/shedlock/jdbc/internal/urltest"
 )
 
 const goodURL = "mysql://app:p%40ss%2Fw%3Ard@db.example/my%20jobs?Table=locks&charset=utf8mb4,utf8&time_zone=%27%2B08:00%27&tls=true"
 
 func TestParse(t *testing.T) {
-	u, _ := url.Parse(goodURL)
-	c, _, err := parse(u)
+	c, _, err := parse(urltest.Parse(t, goodURL))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -32,28 +32,12 @@ var badURLs = map[string]string{
 	"mysql://h/db?table=":          "empty",
 }
 
-func TestBadURLs(t *testing.T) {
-	for address, want := range badURLs {
-		u, _ := url.Parse(address)
-		if _, _, err := parse(u); err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("%s: got %v, want an error with %q", address, err, want)
-		}
-	}
-}
-
 func FuzzParse(f *testing.F) {
-	f.Add(goodURL)
-	for address := range badURLs {
-		f.Add(address)
-	}
-	f.Fuzz(func(t *testing.T, address string) {
-		u, err := url.Parse(address)
-		// Some parameters name files to read, which must stay in this folder.
-		if err != nil || strings.Contains(u.Query().Encode(), "%2F") {
-			return
+	urltest.Fuzz(f, goodURL, badURLs, func(t *testing.T, u *url.URL) error {
+		c, _, err := parse(u)
+		if err == nil && (c.Addr == "" || c.DBName == "" || c.User != u.User.Username()) {
+			t.Errorf("%s gives %+v", u, c)
 		}
-		if c, _, err := parse(u); err == nil && (c.Addr == "" || c.DBName == "" || c.User != u.User.Username()) {
-			t.Errorf("%q gives %+v", address, c)
-		}
+		return err
 	})
 }

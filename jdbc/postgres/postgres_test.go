@@ -2,15 +2,16 @@ package postgres
 
 import (
 	"net/url"
-
 	"strings"
 	"testing"
+
+	"github.com/shedlock-go/shedlock/jdbc/internal/urltest"
 )
 
 const goodURL = "postgres://app:p%40ss%2Fw%3Ard@one.example,two.example:6432/jobs?timezone=UTC&search_path=a,%20b&tls_server_name=db.example"
 
 func TestParse(t *testing.T) {
-	u, _ := url.Parse(strings.Replace(goodURL, "one.example,", "", 1))
+	u := urltest.Parse(t, strings.Replace(goodURL, "one.example,", "", 1))
 	u.Host = "one.example," + u.Host
 	c, _, err := parse(u)
 	if err != nil {
@@ -32,28 +33,12 @@ var badURLs = map[string]string{
 	"postgres://h/db?sslmode=disable&tls_server_name=h": "either",
 }
 
-func TestBadURLs(t *testing.T) {
-	for address, want := range badURLs {
-		u, _ := url.Parse(address)
-		if _, _, err := parse(u); err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("%s: got %v, want an error with %q", address, err, want)
-		}
-	}
-}
-
 func FuzzParse(f *testing.F) {
-	f.Add(goodURL)
-	for address := range badURLs {
-		f.Add(address)
-	}
-	f.Fuzz(func(t *testing.T, address string) {
-		u, err := url.Parse(address)
-		// Some parameters name files to read, which must stay in this folder.
-		if err != nil || strings.Contains(u.Query().Encode(), "%2F") {
-			return
+	urltest.Fuzz(f, goodURL, badURLs, func(t *testing.T, u *url.URL) error {
+		c, _, err := parse(u)
+		if err == nil && c.RuntimeParams["table"] != "" {
+			t.Errorf("%s hands our parameter to the server", u)
 		}
-		if c, _, err := parse(u); err == nil && c.RuntimeParams["table"] != "" {
-			t.Errorf("%q hands our parameter to the server", address)
-		}
+		return err
 	})
 }

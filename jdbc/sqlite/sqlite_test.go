@@ -3,17 +3,17 @@ package sqlite
 import (
 	"net/url"
 	"path/filepath"
-	"strings"
 	"testing"
+
+	"github.com/shedlock-go/shedlock/jdbc/internal/urltest"
 )
 
 const goodURL = "sqlite:data/my%20locks%3F.db?table=locks&_journal_mode=WAL"
 
 func TestParse(t *testing.T) {
 	for address, want := range map[string]string{goodURL: "data/my locks?.db", "sqlite:/data/a b.db": "/data/a b.db", "sqlite:///data/a.db": "/data/a.db"} {
-		u, _ := url.Parse(address)
 		want, _ = filepath.Abs(want)
-		if path, query, _, err := parse(u); path != want || query.Has("table") || err != nil {
+		if path, query, _, err := parse(urltest.Parse(t, address)); path != want || query.Has("table") || err != nil {
 			t.Errorf("%s: got %s, %v, %v", address, path, query, err)
 		}
 	}
@@ -28,27 +28,12 @@ var badURLs = map[string]string{
 	"sqlite:locks.db?nolock=1":    "unknown parameter",
 }
 
-func TestBadURLs(t *testing.T) {
-	for address, want := range badURLs {
-		u, _ := url.Parse(address)
-		if _, _, _, err := parse(u); err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("%s: got %v, want an error with %q", address, err, want)
-		}
-	}
-}
-
 func FuzzParse(f *testing.F) {
-	f.Add(goodURL)
-	for address := range badURLs {
-		f.Add(address)
-	}
-	f.Fuzz(func(t *testing.T, address string) {
-		u, err := url.Parse(address)
-		if err != nil {
-			return
+	urltest.Fuzz(f, goodURL, badURLs, func(t *testing.T, u *url.URL) error {
+		path, _, _, err := parse(u)
+		if err == nil && !filepath.IsAbs(path) {
+			t.Errorf("%s gives the path %q", u, path)
 		}
-		if path, _, _, err := parse(u); err == nil && !filepath.IsAbs(path) {
-			t.Errorf("%q gives the path %q", address, path)
-		}
+		return err
 	})
 }
