@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/shedlock-go/shedlock"
+	"github.com/shedlock-go/shedlock/internal/providerkit"
+	"github.com/shedlock-go/shedlock/internal/wallclock"
 )
 
 // checkedPages bounds how many pages of rows Check reads.
@@ -20,7 +22,12 @@ func (p *Provider) Check(ctx context.Context) []shedlock.Finding {
 	if err != nil {
 		return []shedlock.Finding{failure("table", err)}
 	}
-	findings := []shedlock.Finding{healthy("table", "%s has a unique name", p.tableName), t.checkCollation(), t.checkTimes()}
+	nameType, _, _ := t.dialect.types()
+	findings := []shedlock.Finding{
+		providerkit.Healthy("table", "%s has a unique name", p.tableName),
+		t.nameColumn.checkCollation(", or change the column to " + nameType),
+		t.checkTimes(),
+	}
 	err = t.session(ctx, p.db, func(q querier) error {
 		findings = append(findings, p.checkWrites(ctx, t, q)...)
 		findings = append(findings, p.checkRows(ctx, t, q)...)
@@ -30,10 +37,6 @@ func (p *Provider) Check(ctx context.Context) []shedlock.Finding {
 		findings = append(findings, failure("connection", err))
 	}
 	return findings
-}
-
-func healthy(check, format string, args ...any) shedlock.Finding {
-	return shedlock.Finding{Check: check, Severity: shedlock.Healthy, Detail: fmt.Sprintf(format, args...)}
 }
 
 // failure splits an error, which has its remedy after a semicolon.
@@ -48,21 +51,21 @@ func failure(check string, err error) shedlock.Finding {
 	return f
 }
 
-func (t *table) checkCollation() shedlock.Finding {
-	if t.nameColumn.folds == "" {
-		return healthy("collation", "names that differ in letter case are different locks")
+// checkCollation adds otherwise to its remedy.
+func (c *column) checkCollation(otherwise string) shedlock.Finding {
+	if c.folds == "" {
+		return providerkit.Healthy("collation", "names that differ in letter case are different locks")
 	}
-	want, _, _ := t.dialect.types()
 	return shedlock.Finding{
 		Check: "collation", Severity: shedlock.Warning,
-		Detail: fmt.Sprintf(`column %s compares by %s, so names like "Report" and "report" are one lock`, t.nameColumn.name, t.nameColumn.folds),
-		Remedy: fmt.Sprintf("Keep names apart by more than letter case and accents, or change the column to %s.", want),
+		Detail: fmt.Sprintf(`column %s compares by %s, so names like "Report" and "report" are one lock`, c.name, c.folds),
+		Remedy: "Keep names apart by more than letter case and accents" + otherwise + ".",
 	}
 }
 
 func (t *table) checkTimes() shedlock.Finding {
 	if t.grain == time.Millisecond {
-		return healthy("precision", "times are kept to the millisecond")
+		return providerkit.Healthy("precision", "times are kept to the millisecond")
 	}
 	_, want, _ := t.dialect.types()
 	return shedlock.Finding{
@@ -88,7 +91,7 @@ func (p *Provider) checkWrites(ctx context.Context, t *table, q querier) []shedl
 	}
 	switch {
 	case err == nil:
-		return []shedlock.Finding{healthy("read-only", "the database takes writes"), healthy("rights", "the user may read, add and change locks")}
+		return []shedlock.Finding{providerkit.Healthy("read-only", "the database takes writes"), providerkit.Healthy("rights", "the user may read, add and change locks")}
 	case classify(err) == readOnlyFault:
 		return []shedlock.Finding{failure("read-only", err)}
 	}
@@ -97,9 +100,9 @@ func (p *Provider) checkWrites(ctx context.Context, t *table, q querier) []shedl
 
 func (p *Provider) checkRows(ctx context.Context, t *table, q querier) []shedlock.Finding {
 	var corrupt []shedlock.Finding
-	zone := healthy("timezone", "no row needs a time zone")
+	zone := providerkit.Healthy("timezone", "no row needs a time zone")
 	if t.zoneStated {
-		zone = healthy("timezone", "times are written and read in %v", t.zone)
+		zone = providerkit.Healthy("timezone", "times are written and read in %v", t.zone)
 	}
 	after := ""
 	for range checkedPages {
@@ -116,7 +119,7 @@ func (p *Provider) checkRows(ctx context.Context, t *table, q querier) []shedloc
 				corrupt = []shedlock.Finding{failure("rows", err)}
 			case !l.marked && t.since(&l) > l.now+shedlock.MaxTickLead.Milliseconds():
 				zone = failure("timezone", fmt.Errorf("read in %v, lock %q was taken in the future, at %s; set timezone to the zone in which %.300q writes",
-					t.zone, after, fromMillis(t.since(&l)).UTC().Format(time.RFC3339), l.owner))
+					t.zone, after, wallclock.FromMillis(t.since(&l)).UTC().Format(time.RFC3339), l.owner))
 			}
 		}
 		if len(found.rows) < pageSize {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"strings"
+	"time"
 
 	"github.com/shedlock-go/shedlock"
 )
@@ -49,11 +50,9 @@ type queries interface {
 // wrote with the same offset from UTC. Where it cannot, it writes nothing and
 // returns the zero value, and [Provider.settle] decides.
 type shortcut interface {
-	// takes reports whether the statements can carry the name.
-	takes(name string) bool
-	// peek reads a row without its name, and the clock in microseconds. The clock
-	// is zero if there is no row, or the server may not decide.
-	peek(ctx context.Context, p *Provider, name string) (r row, clock number, err error)
+	// peek reads a row without its name, and the clock. That is zero if there is
+	// no row, or the server may not decide.
+	peek(ctx context.Context, p *Provider, name string) (r row, clock time.Time, err error)
 	acquire(ctx context.Context, p *Provider, c *shedlock.Claim) (shedlock.Answer, error)
 	// retime makes a live lock of g's end in so many milliseconds, or keeps its
 	// end if that is later and extend is set.

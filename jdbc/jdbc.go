@@ -46,8 +46,9 @@ var _ interface {
 	shedlock.Checker
 } = (*Provider)(nil)
 
-// New returns a provider that uses db, whatever its driver and settings. It
-// does not touch the database; the first call, or [Provider.Ping], does.
+// New returns a provider that uses db, whatever its driver and settings, and is
+// safe for concurrent use. It does not touch the database; the first call, or
+// [Provider.Ping], does.
 func New(db *sql.DB, options ...Option) (*Provider, error) {
 	if db == nil {
 		return nil, invalid("the *sql.DB is nil")

@@ -78,9 +78,8 @@ type jobSweeper struct {
 	turn sync.Mutex
 }
 
-// sweepAfter sweeps once a hold of d has expired.
-func (p *JobLocks) sweepAfter(m jobMark, d time.Duration) {
-	w := &p.sweeper
+// after calls sweep in d, in place of any earlier plan for the row.
+func (w *jobSweeper) after(id int64, d time.Duration, sweep func()) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.stopped {
@@ -89,13 +88,30 @@ func (p *JobLocks) sweepAfter(m jobMark, d time.Duration) {
 	if w.timers == nil {
 		w.timers = map[int64]*time.Timer{}
 	}
-	if earlier := w.timers[m.id]; earlier != nil {
+	if earlier := w.timers[id]; earlier != nil {
 		earlier.Stop()
 	}
-	// The expiry was rounded up to a second, by a clock that may run a little slower.
-	w.timers[m.id] = time.AfterFunc(d+d/10_000+time.Second, func() {
+	var timer *time.Timer
+	timer = time.AfterFunc(d, func() {
 		w.turn.Lock()
 		defer w.turn.Unlock()
+		w.mu.Lock()
+		due := w.timers[id] == timer
+		if due {
+			delete(w.timers, id)
+		}
+		w.mu.Unlock()
+		if due {
+			sweep()
+		}
+	})
+	w.timers[id] = timer
+}
+
+// sweepAfter sweeps once a hold of d has expired.
+func (p *JobLocks) sweepAfter(m jobMark, d time.Duration) {
+	// The expiry was rounded up to a second, by a clock that may run a little slower.
+	p.sweeper.after(m.id, d+d/10_000+time.Second, func() {
 		ctx, cancel := context.WithTimeout(context.Background(), jobSweepTime)
 		defer cancel()
 		p.sweep(ctx, m)

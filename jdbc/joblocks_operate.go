@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/shedlock-go/shedlock"
+	"github.com/shedlock-go/shedlock/internal/providerkit"
 )
 
 // Inspect implements [shedlock.Provider]. The owner is "go:VERSION" or, for a
@@ -51,11 +52,11 @@ func (p *JobLocks) List(ctx context.Context, prefix string, page func([]shedlock
 }
 
 func (p *JobLocks) eachPage(ctx context.Context, prefix string, page func([]jobRow) error) error {
-	pattern := literal(likeEscaper.Replace(prefix) + "%")
+	named := mysqlStartsWith("name", prefix)
 	for after := int64(math.MinInt64); ; {
 		var rows []jobRow
 		err := p.with(ctx, func(s jobSession) (err error) {
-			rows, err = scanJobs(ctx, s.q, "", fmt.Sprintf("%sid > %d AND name LIKE %s ESCAPE '!' ORDER BY id LIMIT %d", s.selectPage, after, pattern, pageSize))
+			rows, err = scanJobs(ctx, s.q, "", fmt.Sprintf("%sid > %d AND %s ORDER BY id LIMIT %d", s.selectPage, after, named, pageSize))
 			return err
 		})
 		if err == nil {
@@ -99,17 +100,14 @@ func (p *JobLocks) Check(ctx context.Context) []shedlock.Finding {
 	if err != nil {
 		return []shedlock.Finding{failure("table", err)}
 	}
-	collation := (&table{server: t.server, nameColumn: t.nameColumn}).checkCollation()
-	if collation.Severity != shedlock.Healthy {
-		collation.Remedy = "Keep names apart by more than letter case and accents."
-	}
-	return []shedlock.Finding{healthy("table", "%s has the job_locks layout", p.tableName), collation, p.checkNames(ctx), p.checkRows(ctx)}
+	collation := t.nameColumn.checkCollation("")
+	return []shedlock.Finding{providerkit.Healthy("table", "%s has the job_locks layout", p.tableName), collation, p.checkNames(ctx), p.checkRows(ctx)}
 }
 
 func (p *JobLocks) checkNames(ctx context.Context) shedlock.Finding {
 	err := p.with(ctx, func(s jobSession) error {
 		var name string
-		err := eachRow(ctx, s.q, "SELECT CAST(CONVERT(MIN(name) USING utf8mb4) AS BINARY) FROM "+s.table+
+		err := eachRow(ctx, s.q, "SELECT "+mysqlText("MIN(name)")+" FROM "+s.table+
 			" WHERE name <> '' GROUP BY name HAVING COUNT(*) > 1 LIMIT 1", nil, func() {}, &name)
 		if err == nil && name != "" {
 			_, err = s.read(ctx, name)
@@ -119,11 +117,11 @@ func (p *JobLocks) checkNames(ctx context.Context) shedlock.Finding {
 	if err != nil {
 		return failure("names", err)
 	}
-	return healthy("names", "no name has two rows")
+	return providerkit.Healthy("names", "no name has two rows")
 }
 
 func (p *JobLocks) checkRows(ctx context.Context) shedlock.Finding {
-	finding := healthy("rows", "no row is malformed, or left busy by an expired lock")
+	finding := providerkit.Healthy("rows", "no row is malformed, or left busy by an expired lock")
 	err := p.eachPage(ctx, "", func(rows []jobRow) error {
 		for _, r := range rows {
 			switch {

@@ -6,9 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
-	"unicode"
 )
 
 // A jobSession is a table, and connections on which each statement commits alone.
@@ -30,7 +28,7 @@ func (s jobSession) prepared() querier {
 	if s.manualCommit {
 		return s.q
 	}
-	return preparing{s.p.db, &s.p.statements}
+	return s.server.prepared(s.p.db, &s.p.statements)
 }
 
 // scanJobs runs selectRow for a name or, if that is empty, selectPage.
@@ -60,8 +58,7 @@ func scanJobs(ctx context.Context, q querier, name, query string, args ...any) (
 // read returns the row of a name, or nil if it has none.
 func (s jobSession) read(ctx context.Context, name string) (*jobRow, error) {
 	q, value, args := s.prepared(), "?", []any{name}
-	// A parameter is read in the connection's character set.
-	if !s.unicode && strings.ContainsFunc(name, func(r rune) bool { return r > unicode.MaxASCII }) {
+	if !s.carries(name) {
 		q, value, args = s.q, literal(name), nil
 	}
 	rows, err := scanJobs(ctx, q, name, s.selectRow+value+" LIMIT 2", args...)

@@ -86,21 +86,17 @@ func fitForJobs(columns map[string]column) error {
 // true instant and a DATETIME gets UTC digits, whatever the connection's zone.
 func (t *jobTable) compose(d mysqlDialect, columns map[string]column) {
 	const (
-		epoch  = "TIMESTAMP'1970-01-01 00:00:00'"
-		strict = "sql_mode='STRICT_ALL_TABLES'"
-		// An administrator can write to a read-only replica, but its locks bind nobody.
-		primary = mysqlPrimary
 		// expiry takes microseconds from now, and the least second that is after the stamp.
-		expiry  = epoch + " + INTERVAL GREATEST((" + mysqlMicros + " + ? + 999999) DIV 1000000, ?) SECOND"
+		expiry  = mysqlEpoch + " + INTERVAL GREATEST((" + mysqlMicros + " + ? + 999999) DIV 1000000, ?) SECOND"
 		live    = "update_time > UTC_TIMESTAMP(6)"
 		expired = "update_time <= UTC_TIMESTAMP(6)"
 		// A write that changes nothing counts no row, but still reports this number.
 		matched = ", version = LAST_INSERT_ID(version)"
-		idle    = "status = 0, version = version + 1, update_time = COALESCE(" + epoch + " + INTERVAL ? SECOND, update_time)"
+		idle    = "status = 0, version = version + 1, update_time = COALESCE(" + mysqlEpoch + " + INTERVAL ? SECOND, update_time)"
 	)
 	update := func(set, condition string) string {
-		return d.verb("UPDATE", []string{strict, "time_zone='+00:00'"}) + t.table + " SET " + set +
-			" WHERE id = ? AND version = ? AND @@autocommit AND " + primary + " AND " + condition
+		return d.verb("UPDATE", []string{mysqlStrict, "time_zone='+00:00'"}) + t.table + " SET " + set +
+			" WHERE id = ? AND version = ? AND @@autocommit AND " + mysqlPrimary + " AND " + condition
 	}
 	t.takeRow = update("update_time = "+expiry+", status = 1, version = ?", "(status = 0 OR ? AND "+expired+")")
 	t.extendRow = update("update_time = GREATEST(update_time, "+expiry+")"+matched, "status = 1 AND "+live)
@@ -109,17 +105,17 @@ func (t *jobTable) compose(d mysqlDialect, columns map[string]column) {
 	t.freeExpired = update(idle, "status = 1 AND "+expired)
 	t.freeAny = update(idle, "status = 1")
 
-	updated := "TIMESTAMPDIFF(SECOND, " + epoch + ", update_time)"
+	updated := "TIMESTAMPDIFF(SECOND, " + mysqlEpoch + ", update_time)"
 	if columns["update_time"].zoned {
 		updated = "FLOOR(UNIX_TIMESTAMP(update_time))"
 	}
 	selecting := func(serial string) string {
 		return fmt.Sprintf("id, status + 0 s, version, %s u, %s c, %s n, IF(@@autocommit, IF(%s AND NOT @@innodb_read_only, %d, %d), %d) w FROM %s WHERE ",
-			updated, mysqlMicros, serial, primary, writable, readOnly, sessionChanged, t.table)
+			updated, mysqlMicros, serial, mysqlPrimary, writable, readOnly, sessionChanged, t.table)
 	}
 	// UUID_SHORT counts up with each use on the server.
 	t.selectRow = "SELECT " + selecting(fmt.Sprintf("UUID_SHORT() %% %d + 1", jobLastSerial)) + "name = "
-	t.selectPage = "SELECT CAST(CONVERT(name USING utf8mb4) AS BINARY), " + selecting("0")
+	t.selectPage = "SELECT " + mysqlText("name") + ", " + selecting("0")
 
 	into, values := "status, version, update_time", "0, 0, NOW()"
 	if columns["create_time"].grain != 0 {
@@ -128,5 +124,5 @@ func (t *jobTable) compose(d mysqlDialect, columns map[string]column) {
 	if columns["description"].name != "" {
 		into, values = into+", description", values+", ''"
 	}
-	t.insertRow = d.verb("INSERT", []string{strict}) + "INTO " + t.table + " (" + into + ", name) SELECT " + values + ", "
+	t.insertRow = d.verb("INSERT", []string{mysqlStrict}) + "INTO " + t.table + " (" + into + ", name) SELECT " + values + ", "
 }

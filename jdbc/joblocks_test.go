@@ -2,6 +2,7 @@ package jdbc
 
 import (
 	"fmt"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -47,6 +48,25 @@ func TestJobTriesOfLocksNeverReleasedAreDropped(t *testing.T) {
 		}
 		if n := len(tries.byOwner); n > 500 || !tries.made("long", jobMark{1, 1}) || tries.made("long", jobMark{2, 2}) {
 			t.Fatalf("%d entries are kept, and the long lock's is %v", n, tries.byOwner["long"])
+		}
+	})
+}
+
+func TestSweeperForgetsItsTimers(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var sweeper jobSweeper
+		var swept atomic.Int32
+		for id := range int64(100) {
+			sweeper.after(id/2, time.Second, func() { swept.Add(1) })
+		}
+		sweeper.after(-1, time.Hour, func() { t.Error("a sweep came after the stop") })
+		time.Sleep(time.Minute)
+		sweeper.mu.Lock()
+		kept := len(sweeper.timers)
+		sweeper.mu.Unlock()
+		sweeper.stop()
+		if time.Sleep(2 * time.Hour); kept != 1 || swept.Load() != 50 {
+			t.Fatalf("%d timers were kept after %d sweeps, want 1 after 50", kept, swept.Load())
 		}
 	})
 }

@@ -7,16 +7,17 @@ import (
 	"time"
 
 	"github.com/shedlock-go/shedlock"
+	"github.com/shedlock-go/shedlock/internal/providerkit"
 )
 
 // Acquire implements [shedlock.Provider].
 func (p *Provider) Acquire(ctx context.Context, c shedlock.Claim) (a shedlock.Answer, err error) {
-	if t, s := p.shortcut(c.For); s != nil && s.takes(c.Name) {
+	if t, s := p.shortcut(c.For); s != nil && t.carries(c.Name) {
 		if p.streaks.losing(c.Name) {
 			var r row
-			var clock number
-			if r, clock, err = s.peek(ctx, p, c.Name); err == nil && clock.value != 0 {
-				a = t.withoutWrite(&c, &r, time.UnixMicro(clock.value))
+			var clock time.Time
+			if r, clock, err = s.peek(ctx, p, c.Name); err == nil && !clock.IsZero() {
+				a = t.withoutWrite(&c, &r, clock)
 			}
 		}
 		if err == nil && a.Verdict == 0 {
@@ -89,7 +90,7 @@ func (p *Provider) Extend(ctx context.Context, e shedlock.Extension) error {
 	if done, err := p.retime(ctx, &e.Grant, e.For, true); done {
 		return err
 	}
-	return only(p.ExtendBatch(ctx, []shedlock.Extension{e}))
+	return providerkit.Only(p.ExtendBatch(ctx, []shedlock.Extension{e}))
 }
 
 // Release implements [shedlock.Provider]. It never deletes a row, which Java
@@ -100,12 +101,12 @@ func (p *Provider) Release(ctx context.Context, r shedlock.Release) error {
 			return err
 		}
 	}
-	return only(p.ReleaseBatch(ctx, []shedlock.Release{r}))
+	return providerkit.Only(p.ReleaseBatch(ctx, []shedlock.Release{r}))
 }
 
 func (p *Provider) retime(ctx context.Context, g *shedlock.Grant, d time.Duration, extend bool) (done bool, err error) {
-	_, s := p.shortcut(d)
-	if s == nil || !s.takes(g.Name) {
+	t, s := p.shortcut(d)
+	if s == nil || !t.carries(g.Name) {
 		return false, nil
 	}
 	done, err = s.retime(ctx, p, g, d.Milliseconds(), extend)
@@ -139,11 +140,4 @@ func (p *Provider) shortcut(d time.Duration) (*table, shortcut) {
 	s := maker.shortcut(offset)
 	t.shortcuts.Store(offset, s)
 	return t, s
-}
-
-func only(errs []error, err error) error {
-	if err != nil {
-		return err
-	}
-	return errs[0]
 }

@@ -17,24 +17,33 @@ import (
 // literals: that takes one round trip, whatever the driver's settings.
 type mysqlDialect struct{ mariaDB bool }
 
-const mysqlMicros = "TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6))"
+const (
+	mysqlEpoch  = "TIMESTAMP'1970-01-01 00:00:00'"
+	mysqlMicros = "TIMESTAMPDIFF(MICROSECOND, " + mysqlEpoch + ", UTC_TIMESTAMP(6))"
+	// mysqlStrict keeps a value from being cut short or zeroed.
+	mysqlStrict = "sql_mode='STRICT_ALL_TABLES'"
+)
 
 // mysqlPrimary is false on a replica, where an administrator could write locks
 // that bind nobody.
 const mysqlPrimary = "CONCAT(@@read_only) IN ('0', 'OFF')"
 
 func mysqlDigits(column string) string {
-	return "TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', t." + column + ") DIV 1000"
+	return "TIMESTAMPDIFF(MICROSECOND, " + mysqlEpoch + ", t." + column + ") DIV 1000"
 }
+
+// mysqlText selects text as UTF-8, whatever the connection's character set.
+func mysqlText(value string) string { return "CAST(CONVERT(" + value + " USING utf8mb4) AS BINARY)" }
 
 var mysqlZoneSyntax = pattern.Lazy(`^[\w/:+-]+$`)
 
 func probeMySQL(ctx context.Context, db *sql.DB, version string) (server, error) {
 	s := server{dialect: mysqlDialect{mariaDB: strings.Contains(version, "MariaDB")}}
+	_, s.keepsStatements = db.Driver().(interface{ KeepsStatements() })
 	var sessionZone string
 	err := db.QueryRowContext(ctx, `SELECT NOT @@autocommit, @@time_zone, @@global.time_zone,
-		@@character_set_client = 'utf8mb4' AND @@character_set_connection = 'utf8mb4'`).
-		Scan(&s.manualCommit, &sessionZone, &s.defaultZone, &s.unicode)
+		@@character_set_client <> 'utf8mb4' OR @@character_set_connection <> 'utf8mb4'`).
+		Scan(&s.manualCommit, &sessionZone, &s.defaultZone, &s.narrow)
 	if sessionZone == s.defaultZone || !mysqlZoneSyntax().MatchString(s.defaultZone) {
 		s.defaultZone = ""
 	}
@@ -126,8 +135,8 @@ func show(ctx context.Context, q querier, statement string) ([]map[string]string
 
 type mysqlQueries struct {
 	*table
-	// These begin a statement and fix its settings.
-	selectVerb, updateVerb, insertVerb string
+	// These begin a statement and fix its settings; the lax one leaves the SQL mode.
+	selectVerb, updateVerb, laxUpdateVerb, insertVerb string
 	// guard is true on a connection whose writes count.
 	guard string
 	// columns, clock and version are the parts of the statements that never vary.
@@ -135,23 +144,23 @@ type mysqlQueries struct {
 }
 
 func (d mysqlDialect) queries(t *table) queries {
-	// Strict mode keeps a value from being cut short or zeroed. A TIMESTAMP
-	// converts digits by the session's zone, so that must be the one Java has.
+	// A TIMESTAMP converts digits by the session's zone, so that must be the one
+	// Java has.
 	var reading []string
 	if t.defaultZone != "" {
 		reading = []string{"time_zone='" + t.defaultZone + "'"}
 	}
-	writing := append([]string{"sql_mode='STRICT_ALL_TABLES'"}, reading...)
+	writing := append([]string{mysqlStrict}, reading...)
 	sessionFits := "@@autocommit"
 	if t.zoned {
 		sessionFits += " AND @@time_zone = @@global.time_zone"
 	}
-	text := func(column string) string { return "CAST(CONVERT(t." + column + " USING utf8mb4) AS BINARY)" }
 	return &mysqlQueries{
 		table:      t,
 		selectVerb: d.verb("SELECT", reading), updateVerb: d.verb("UPDATE", writing), insertVerb: d.verb("INSERT", writing),
-		guard:   sessionFits + " AND " + mysqlPrimary,
-		columns: text(t.name) + ", " + mysqlDigits(t.until) + ", " + mysqlDigits(t.at) + ", " + text(t.by) + " FROM " + t.table + " t",
+		laxUpdateVerb: d.verb("UPDATE", reading),
+		guard:         sessionFits + " AND " + mysqlPrimary,
+		columns:       mysqlText("t."+t.name) + ", " + mysqlDigits(t.until) + ", " + mysqlDigits(t.at) + ", " + mysqlText("t."+t.by) + " FROM " + t.table + " t",
 		clock: fmt.Sprintf("NULL, %s, CASE WHEN NOT (%s) THEN %d WHEN %s AND NOT @@innodb_read_only THEN %d ELSE %d END, NULL",
 			mysqlMicros, sessionFits, sessionChanged, mysqlPrimary, writable, readOnly),
 		version: "CONCAT(COALESCE(" + mysqlDigits(t.until) + ", 0), '|', COALESCE(t." + t.by + ", ''))",
@@ -202,12 +211,16 @@ func (m *mysqlQueries) read(names []string) (string, []any) {
 	return m.selectVerb + m.columns + " WHERE t." + m.name + " IN (" + list + ") UNION ALL SELECT " + m.clock, nil
 }
 
-func (m *mysqlQueries) page(prefix, after string) (string, []any) {
+// mysqlStartsWith returns the condition that a column starts with prefix.
+func mysqlStartsWith(column, prefix string) string {
 	// With most collations, the index range for LIKE misses the names that have
 	// an emoji right after the prefix. So the range is that of a shorter prefix.
 	stem := prefix[:max(0, strings.LastIndexFunc(prefix, func(r rune) bool { return r < unicode.ReplacementChar }))]
-	query := m.selectVerb + m.columns + " WHERE t." + m.name + " LIKE " + literal(startsWith(stem)) + " ESCAPE '!'" +
-		" AND CONCAT(t." + m.name + ") LIKE " + literal(startsWith(prefix)) + " ESCAPE '!'"
+	return column + " LIKE " + literal(startsWith(stem)) + " ESCAPE '!' AND CONCAT(" + column + ") LIKE " + literal(startsWith(prefix)) + " ESCAPE '!'"
+}
+
+func (m *mysqlQueries) page(prefix, after string) (string, []any) {
+	query := m.selectVerb + m.columns + " WHERE " + mysqlStartsWith("t."+m.name, prefix)
 	if after != "" {
 		query += " AND t." + m.name + " > " + literal(after)
 	}

@@ -3,9 +3,7 @@ package jdbc
 import (
 	"context"
 	"database/sql"
-	"database/sql/driver"
 	"fmt"
-	"io"
 	"slices"
 	"strconv"
 	"time"
@@ -15,40 +13,43 @@ import (
 
 type postgresShortcut struct {
 	*table
-	look, take, takeTick, extend, release, releaseMany string
+	look, take, takeTick, extend, hold, free, releaseMany string
 }
 
+// shortcut keeps the statements short, since the server sets up each function
+// call anew for every execution, even one that it never reaches.
 func (g *postgresQueries) shortcut(offset int) shortcut {
-	now := "date_trunc('milliseconds', statement_timestamp() AT TIME ZONE interval '" + strconv.Itoa(offset) + " minutes')"
+	clock := "(statement_timestamp() AT TIME ZONE interval '" + strconv.Itoa(offset) + " minutes')"
 	if g.zoned {
-		now = "date_trunc('milliseconds', statement_timestamp())"
+		clock = "statement_timestamp()"
 	}
-	ending := string(appendOffset(nil, offset))
+	now, ending := "date_trunc('milliseconds', "+clock+")", string(appendOffset(nil, offset))
+	const readings = "{by}::text, date_part('epoch', statement_timestamp()), date_part('epoch', {until})"
 	expand := func(statement string) string {
-		return g.expand(statement, "{now}", now, "{end}", now+" + $3::float8 * interval '1 ms'", "{micros}", postgresMicros, "{ending}", "'"+ending+"'",
-			"{tick}", fmt.Sprintf("left(right({by}, %d), %d)", tickAt, tickWidth),
-			"{token}", fmt.Sprintf("greatest(left(right({by}, %d), %d)::int8 + 1, %s::int8)::text", tokenAt, tokenWidth, postgresMicros),
-			"{marked}", fmt.Sprintf("right({by}, %d) ~ '^[|][0-8][0-9]{%d}[|][0-9]{%d}[|][0-9]{%[3]d}[|][%c]%s$'", tokenAt+1, tokenWidth-1, tickWidth, ending[1], ending[2:]),
-			"{answer}", "SELECT {by}::text, NULL::float8, NULL::float8 FROM won UNION ALL SELECT {by}::text, "+
-				postgresDigits("{until}")+", "+postgresMicros+" FROM {table} WHERE {name} = $1 LIMIT 1",
-			"{ours}", "{name} = $1 AND {until} > "+now+" AND starts_with({by}, $2::text) AND {by} LIKE '%"+ending+"'")
+		return g.expand(statement, "{clock}", clock, "{now}", now, "{end}", now+" + $3::float8 * interval '1 ms'", "{ending}", "'"+ending+"'",
+			"{tick}", fmt.Sprintf("left(right({by}, %d), %d)", tickAt+1, tickWidth+1),
+			"{token}", fmt.Sprintf("greatest(left(right({by}, %d), %d)::int8 + 1, (date_part('epoch', statement_timestamp()) * 1000000::float8)::int8)", tokenAt, tokenWidth),
+			// Counted repeats would take longer than the two tests, and CASE spares
+			// a held row both.
+			"{free}", "CASE WHEN {until} <= "+clock+" THEN {by} LIKE '%"+markShape+ending+"' AND "+
+				fmt.Sprintf("right({by}, %d) ~ '^[|][0-8][0-9]+[|][0-9]+[|][0-9]+[|].[0-9]+$' END", tokenAt+1),
+			"{answer}", "SELECT {by}::text, NULL, NULL FROM won UNION ALL SELECT "+readings+" FROM {table} WHERE {name} = $1 LIMIT 1",
+			"{ours}", "{name} = $1 AND {until} > "+clock+" AND starts_with({by}, $2::text) AND {by} LIKE '%"+ending+"'")
 	}
 	return &postgresShortcut{
 		table: g.table,
-		look: expand("SELECT {by}::text, " + postgresDigits("{until}") + ", {micros}, " + postgresDigits("{at}") +
-			" FROM {table} WHERE {name} = $1 AND current_setting('transaction_read_only') = 'off'"),
-		take: expand(`WITH won AS (UPDATE {table} SET {until} = {end}, {at} = {now},
-			{by} = $2::text || {token} || '|' || {tick} || '|' || {tick} || {ending}
-			WHERE {name} = $1 AND {until} <= {now} AND {marked} RETURNING {by}) {answer}`),
-		takeTick: expand(`WITH won AS (UPDATE {table} SET {until} = {end}, {at} = {now},
-			{by} = $2::text || {token} || '|' || $4::text || '|' || {tick} || {ending}
-			WHERE {name} = $1 AND {until} <= {now} AND {marked} AND {tick} COLLATE "C" < $4::text AND {micros} >= $5::float8
+		look:  expand("SELECT " + readings + ", date_part('epoch', {at}) FROM {table} WHERE {name} = $1 AND current_setting('transaction_read_only') = 'off'"),
+		take: expand(`WITH won AS (UPDATE {table} SET {until} = {end}, {at} = {now}, {by} = concat($2::text, {token}, repeat({tick}, 2), {ending})
+			WHERE {name} = $1 AND {free} RETURNING {by}) {answer}`),
+		takeTick: expand(`WITH won AS (UPDATE {table} SET {until} = {end}, {at} = {now}, {by} = concat($2::text, {token}, $4::text, {tick}, {ending})
+			WHERE {name} = $1 AND {tick} COLLATE "C" < $4::text AND date_part('epoch', statement_timestamp()) * 1000::float8 >= $5::float8 AND {free}
 			RETURNING {by}) {answer}`),
-		extend:  expand("UPDATE {table} SET {until} = greatest({until}, {end}) WHERE {ours}"),
-		release: expand("UPDATE {table} SET {until} = {end} WHERE {ours}"),
+		extend: expand("UPDATE {table} SET {until} = greatest({until}, {end}) WHERE {ours}"),
+		hold:   expand("UPDATE {table} SET {until} = {end} WHERE {ours}"),
+		free:   expand("UPDATE {table} SET {until} = {now} WHERE {ours}"),
 		releaseMany: expand(`UPDATE {table} t SET {until} = {now} + v.hold * interval '1 ms'
 			FROM unnest($1::text[], $2::text[], $3::float8[]) WITH ORDINALITY v (name, head, hold, i), LATERAL (
-				SELECT tableoid, ctid FROM {table} WHERE {name} = v.name AND {until} > {now} AND starts_with({by}, v.head)
+				SELECT tableoid, ctid FROM {table} WHERE {name} = v.name AND {until} > {clock} AND starts_with({by}, v.head)
 				AND right({by}, ` + strconv.Itoa(len(ending)) + `) = {ending} FOR NO KEY UPDATE SKIP LOCKED) locked
 			WHERE t.ctid = locked.ctid AND t.tableoid = locked.tableoid RETURNING v.i`),
 	}
@@ -57,12 +58,12 @@ func (g *postgresQueries) shortcut(offset int) shortcut {
 // acquire gets the new mark if it won, and otherwise the row as it was when the
 // statement began, with the clock.
 func (s *postgresShortcut) acquire(ctx context.Context, p *Provider, c *shedlock.Claim) (shedlock.Answer, error) {
-	query, args := s.take, append(make([]driver.Value, 0, 5), c.Name, c.Owner+"|", c.For.Milliseconds())
+	query, args := s.take, append(make([]any, 0, 5), c.Name, c.Owner+"|", c.For.Milliseconds())
 	if !c.Tick.IsZero() {
 		query = s.takeTick
-		args = append(args, string(appendDigits(nil, c.Tick.UnixMilli(), tickWidth)), c.Tick.Add(-shedlock.MaxTickLead).UnixMicro())
+		args = append(args, string(appendField(nil, c.Tick.UnixMilli(), tickWidth)), c.Tick.Add(-shedlock.MaxTickLead).UnixMilli())
 	}
-	r, clock, err := queryOne(ctx, p.db, query, args)
+	r, clock, err := queryOne(ctx, p.db, query, args...)
 	if err != nil {
 		return shedlock.Answer{}, err
 	}
@@ -70,24 +71,24 @@ func (s *postgresShortcut) acquire(ctx context.Context, p *Provider, c *shedlock
 	switch {
 	case err != nil:
 		return shedlock.Answer{}, nil
-	case clock.value == 0:
+	case clock.IsZero():
 		return m.granted(), nil
 	}
-	return s.withoutWrite(c, &r, time.UnixMicro(clock.value)), nil
+	return s.withoutWrite(c, &r, clock), nil
 }
 
-func (*postgresShortcut) takes(string) bool { return true }
-
-func (s *postgresShortcut) peek(ctx context.Context, p *Provider, name string) (row, number, error) {
-	return queryOne(ctx, p.db, s.look, []driver.Value{name})
+func (s *postgresShortcut) peek(ctx context.Context, p *Provider, name string) (row, time.Time, error) {
+	return queryOne(ctx, p.db, s.look, name)
 }
 
 func (s *postgresShortcut) retime(ctx context.Context, p *Provider, g *shedlock.Grant, millis int64, extend bool) (bool, error) {
-	query := s.release
+	query, args := s.hold, []any{g.Name, g.Owner + "|", millis}
 	if extend {
 		query = s.extend
+	} else if millis == 0 {
+		query, args = s.free, args[:2]
 	}
-	result, err := p.db.ExecContext(ctx, query, g.Name, g.Owner+"|", millis)
+	result, err := p.db.ExecContext(ctx, query, args...)
 	if err != nil {
 		return false, err
 	}
@@ -107,41 +108,14 @@ func (s *postgresShortcut) releaseAll(ctx context.Context, p *Provider, rs []she
 	}, func() { errs[i-1] = nil }, &i)
 }
 
-// queryOne reads at most one row of locked_by and, as far as they are selected,
-// lock_until, the clock and locked_at. It goes to the driver, since [sql.Rows]
-// starts a goroutine, which takes a third as long as a round trip on loopback.
-func queryOne(ctx context.Context, db *sql.DB, query string, args []driver.Value) (r row, clock number, err error) {
-	conn, err := db.Conn(ctx)
-	if err != nil {
-		return r, clock, err
+// queryOne reads at most one row of locked_by and, in seconds, the clock,
+// lock_until and perhaps locked_at.
+func queryOne(ctx context.Context, db *sql.DB, query string, args ...any) (r row, clock time.Time, err error) {
+	var by sql.NullString
+	var now, until, at sql.NullFloat64
+	err = eachRowDirectly(ctx, db, query, args, func() {}, &by, &now, &until, &at)
+	if now.Valid {
+		clock = time.UnixMicro(nearest(now.Float64 * 1e6))
 	}
-	defer conn.Close()
-	named := make([]driver.NamedValue, len(args))
-	for i, arg := range args {
-		named[i] = driver.NamedValue{Ordinal: i + 1, Value: arg}
-	}
-	err = conn.Raw(func(raw any) error {
-		direct, ok := raw.(driver.QueryerContext)
-		if !ok {
-			return driver.ErrSkip
-		}
-		rows, err := direct.QueryContext(ctx, query, named)
-		if err != nil {
-			return err
-		}
-		var by sql.NullString
-		values := make([]driver.Value, len(rows.Columns()))
-		// Only the end of the rows says that the statement committed.
-		for err = rows.Next(values); err == nil; err = rows.Next(values) {
-			for i, dest := range []sql.Scanner{&by, &r.until, &clock, &r.at}[:len(values)] {
-				_ = dest.Scan(values[i]) // These take any value.
-			}
-			r.by = by.String
-		}
-		if closeErr := rows.Close(); err == io.EOF { //nolint:errorlint // A wrapped one is a broken connection.
-			return closeErr
-		}
-		return err
-	})
-	return r, clock, err
+	return row{by: by.String, until: number{value: nearest(until.Float64 * 1e3)}, at: number{value: nearest(at.Float64 * 1e3)}}, clock, err
 }

@@ -7,6 +7,15 @@ import (
 	"sync"
 )
 
+// prepared returns a querier on which a statement with parameters takes MySQL
+// one round trip.
+func (s *server) prepared(db *sql.DB, cache *statementCache) querier {
+	if s.keepsStatements {
+		return db
+	}
+	return preparing{db, cache}
+}
+
 // preparing is a querier that keeps every statement prepared.
 type preparing struct {
 	db    *sql.DB

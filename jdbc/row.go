@@ -5,9 +5,11 @@ import (
 	"fmt"
 	"math"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/shedlock-go/shedlock"
+	"github.com/shedlock-go/shedlock/internal/wallclock"
 )
 
 // A row is a lock as it is stored. Its times are digits: what a wall clock
@@ -35,7 +37,7 @@ func (n *number) Scan(src any) error {
 	case int64:
 		n.value = v
 	case float64:
-		n.value = int64(math.Max(-1<<62, math.Min(v, 1<<62)))
+		n.value = nearest(v)
 	case []byte:
 		n.value, err = strconv.ParseInt(string(v), 10, 64)
 	default:
@@ -44,6 +46,9 @@ func (n *number) Scan(src any) error {
 	n.garbled = err != nil
 	return nil
 }
+
+// nearest rounds as PostgreSQL does, and keeps infinity in range.
+func nearest(f float64) int64 { return int64(max(-1<<62, min(math.RoundToEven(f), 1<<62))) }
 
 func (n number) digits() int64 { return max(-maxDigits, min(n.value, maxDigits)) }
 
@@ -72,6 +77,9 @@ const (
 	tickAt     = tickWidth + 1 + previousAt
 	tokenAt    = tokenWidth + 1 + tickAt
 )
+
+// markShape matches, in LIKE, the fields between a mark's owner and its offset.
+var markShape = "|" + strings.Repeat("_", tokenWidth) + strings.Repeat("|"+strings.Repeat("_", tickWidth), 2)
 
 var errNoMark = errors.New("not written by Go")
 
@@ -192,18 +200,11 @@ func (t *table) since(l *lock) int64 {
 
 // record leaves out the name and Since, which a decision does not need.
 func (l *lock) record() shedlock.Record {
-	r := shedlock.Record{Held: l.live(), Owner: l.owner, Token: l.token, LastTick: fromMillis(l.tick), Now: l.clock}
+	r := shedlock.Record{Held: l.live(), Owner: l.owner, Token: l.token, LastTick: wallclock.FromMillis(l.tick), Now: l.clock}
 	if r.Held {
 		r.Left = time.UnixMilli(l.until).Sub(time.UnixMilli(l.now))
 	}
 	return r
-}
-
-func fromMillis(millis int64) time.Time {
-	if millis == 0 {
-		return time.Time{}
-	}
-	return time.UnixMilli(millis)
 }
 
 // A change is a row to write, on condition that the old one is still there.

@@ -67,7 +67,8 @@ type sqliteQueries struct {
 
 func (sqliteDialect) queries(t *table) queries {
 	micros := sqliteMillis("'now'") + " * 1000"
-	columns := "SELECT {name}, " + sqliteDigits("{until}") + ", " + sqliteDigits("{at}") + ", {by} FROM {table} WHERE "
+	// A column without an alias is named by its whole text, which the driver copies.
+	columns := "SELECT {name}, " + sqliteDigits("{until}") + ` "", ` + sqliteDigits("{at}") + ` "", {by} FROM {table} WHERE `
 	parts := func(before, after string) [2]string { return [2]string{t.expand(before), t.expand(after)} }
 	return &sqliteQueries{
 		readParts: parts(columns+"{name} IN (", ") UNION ALL SELECT NULL, "+micros+", 0, NULL"),

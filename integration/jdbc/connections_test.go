@@ -69,6 +69,30 @@ func TestRoundTrips(t *testing.T) {
 	})
 }
 
+// A call returns when its context ends, and leaves the pool fit for the next.
+func TestCallsOnASilentLinkEnd(t *testing.T) {
+	on(t, networked, func(s *site) {
+		link := proxy.New(s.T, s.server.Addr)
+		s.url.Host = link.Addr()
+		p := s.open()
+		s.take(p, "job")
+		// The first claim is a write, and the second, after so many skips, a read.
+		for _, skips := range []int{1, 6} {
+			for range skips {
+				s.held(p, "job")
+			}
+			link.Silence()
+			ctx, cancel := context.WithTimeout(s.Context(), 50*time.Millisecond)
+			_, err := p.Acquire(ctx, claim("job", long))
+			if cancel(); !errors.Is(err, context.DeadlineExceeded) {
+				s.Fatalf("got %v, want the context's error", err)
+			}
+			link.Heal()
+			s.held(p, "job")
+		}
+	})
+}
+
 func TestTicksYearsApart(t *testing.T) {
 	on(t, mysqls, func(s *site) {
 		p, first := s.open(), time.UnixMilli(1)

@@ -183,10 +183,14 @@ func TestCorruptRowFailsOnlyItself(t *testing.T) {
 		p := s.open()
 		s.release(p, s.take(p, "bad"))
 		sound := s.text("SELECT locked_by FROM TBL")
-		// One wrong character in the token, the tick and the previous tick.
-		for _, fromEnd := range []int{40, 25, 10} {
-			at := len(sound) - fromEnd
-			s.exec("UPDATE TBL SET locked_by = ?", sound[:at]+"x"+sound[at+1:])
+		// One wrong character in the token, the tick and the previous tick. Some
+		// still leave what a database reads as a number.
+		for _, wrong := range []struct {
+			fromEnd int
+			text    string
+		}{{40, "x"}, {25, "x"}, {10, "x"}, {25, "|"}, {50, "9"}, {50, "-"}, {33, "-"}, {33, " "}, {19, "+"}, {7, " "}, {22, "."}} {
+			at := len(sound) - wrong.fromEnd
+			s.exec("UPDATE TBL SET locked_by = ?", sound[:at]+wrong.text+sound[at+1:])
 			s.refuses(p, "bad", `"bad"`, "corrupt")
 			_, err := p.Acquire(s.Context(), tickClaim("bad", time.Now()))
 			s.fails(err, "corrupt")

@@ -71,6 +71,16 @@ func TestJobLocksListPages(t *testing.T) {
 	})
 }
 
+func TestJobLocksListPrefixBeforeEmoji(t *testing.T) {
+	on(t, mysqls, func(s *site) {
+		s.jobTable(plainTime, strings.Split("bcdefghijklmnopqrstuvwxyz", "")...)
+		s.exec("ALTER TABLE TBL CONVERT TO CHARACTER SET utf8mb4 COLLATE utf8mb4_bin, ADD INDEX (name)")
+		p := s.open(jobLayout)
+		s.take(p, "a😀")
+		s.listsOnly(p, "a", "a😀")
+	})
+}
+
 func TestJobLocksBadTables(t *testing.T) {
 	on(t, mysqls, func(s *site) {
 		p := s.open(jobLayout, "create=false")

@@ -220,13 +220,18 @@ func TestListPrefixBeforeEmoji(t *testing.T) {
 		p := s.open()
 		s.take(p, "a😀")
 		s.winsBatch(p, strings.Split("bcdefghijklmnopqrstuvwxyz", "")...)
-		var names []string
-		for r, err := range executor(p).List(s.Context(), "a") {
-			s.ok(err)
-			names = append(names, r.Name)
-		}
-		if !slices.Equal(names, []string{"a😀"}) {
-			s.Fatalf("listed %q", names)
-		}
+		s.listsOnly(p, "a", "a😀")
 	})
+}
+
+func (s *site) listsOnly(p shedlock.Provider, prefix, want string) {
+	s.Helper()
+	var names []string
+	for r, err := range executor(p).List(s.Context(), prefix) {
+		s.ok(err)
+		names = append(names, r.Name)
+	}
+	if !slices.Equal(names, []string{want}) {
+		s.Fatalf("listed %q", names)
+	}
 }

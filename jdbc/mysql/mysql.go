@@ -42,7 +42,7 @@ func open(ctx context.Context, u *url.URL) (providers.Store, error) {
 	if err != nil {
 		return nil, sqlurl.Invalid(err)
 	}
-	connector, err := mysql.NewConnector(config)
+	connector, err := newConnector(config)
 	if err != nil {
 		return nil, err
 	}

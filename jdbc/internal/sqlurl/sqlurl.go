@@ -89,9 +89,9 @@ func Rest(p *storeurl.Params, variable *regexp.Regexp, allowed ...string) (url.V
 	return all, p.Done(allowed...)
 }
 
-// Invalid marks err, unless it is nil, as the fault of the URL.
+// Invalid marks err as the fault of the URL.
 func Invalid(err error) error {
-	if err == nil || errors.Is(err, shedlock.ErrConfig) {
+	if errors.Is(err, shedlock.ErrConfig) {
 		return err
 	}
 	return storeurl.Invalid("%w", err)
