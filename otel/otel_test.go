@@ -110,6 +110,18 @@ func taking(d time.Duration) func(context.Context) error {
 	}
 }
 
+func TestDeclaredNameCountsFromZero(t *testing.T) {
+	observe(t, func(f *fixture) {
+		f.telemetry.Declare("billing")
+		got := f.collect()
+		for _, name := range []string{"execution.failures", "lock.lost", "store.errors", "ticks.missed"} {
+			if n, there := got[name+" lock.name=billing"]; !there || n != 0 {
+				t.Errorf("%s does not start at zero in %v", name, got)
+			}
+		}
+	})
+}
+
 func TestLockMetrics(t *testing.T) {
 	observe(t, func(f *fixture) {
 		began := float64(time.Now().Unix())
