@@ -13,12 +13,14 @@ import (
 // own limit may be lower: 64 characters in ShedLock's SQL table.
 const MaxNameBytes = 1024
 
+// DefaultKeepAlive is the lease of a lock that sets no length; see [Config].
+const DefaultKeepAlive = time.Minute
+
 const (
-	defaultKeepAlive = time.Minute
-	defaultCap       = 24 * time.Hour
-	minKeepAlive     = 10 * time.Millisecond
-	maxDuration      = 100 * 365 * 24 * time.Hour
-	forever          = time.Duration(math.MaxInt64)
+	defaultCap   = 24 * time.Hour
+	minKeepAlive = 10 * time.Millisecond
+	maxDuration  = 100 * 365 * 24 * time.Hour
+	forever      = time.Duration(math.MaxInt64)
 )
 
 // Config describes one acquisition of a lock. Only Name is required.
@@ -68,7 +70,7 @@ func (e *Executor) resolve(c Config) (Config, error) {
 	}
 	if c.AtMostFor == 0 && c.KeepAlive == 0 {
 		if c.AtMostFor = e.defaultAtMostFor; c.AtMostFor == 0 {
-			c.KeepAlive, c.AtMostFor = defaultKeepAlive, max(defaultCap, c.AtLeastFor)
+			c.KeepAlive, c.AtMostFor = DefaultKeepAlive, max(defaultCap, c.AtLeastFor)
 		}
 	}
 	switch {

@@ -17,14 +17,16 @@ import (
 // may end late by [Traits.Slack], never early. Durations are whole
 // milliseconds. A record that cannot be understood is an error that names it.
 // A Provider caches nothing that can go stale: a record may be deleted at any
-// time. It marks errors that may pass with [Transient].
+// time. Network errors and time-outs are retried; it marks other errors that may
+// pass with [Transient].
 //
 // [Batcher], [Lister], [Unlocker] and [Checker] are optional.
 type Provider interface {
 	// Acquire decides a claim, by the first of these rules that applies:
 	//
 	//  1. The lock is live and its owner is c.Owner: the claim is a repeat.
-	//     Answer [Granted] again and leave the expiry as it is.
+	//     Answer [Granted] again, with a token no lower than the first time, and
+	//     leave the expiry as it is.
 	//  2. c.Tick is over [MaxTickLead] ahead of the store's clock: [TickAhead].
 	//  3. c.Tick is set and is not after the last tick: [TickDone].
 	//  4. The lock is live: [Held].
@@ -32,8 +34,8 @@ type Provider interface {
 	//     for [Release.Abandon], then replace it with c.Tick if that is set.
 	//
 	// A refusal changes nothing and is not an error; a failure is never a
-	// refusal. A name beyond the store's limit is an error that states the
-	// limit. [Claim.Judge] applies rules 2 to 5.
+	// refusal. A name beyond the store's limit, which must allow 64 characters,
+	// is an error that states the limit. [Claim.Judge] applies rules 2 to 5.
 	Acquire(ctx context.Context, c Claim) (Answer, error)
 
 	// Extend makes the lock last at least e.For from now; it never shortens
@@ -90,7 +92,8 @@ type Claim struct {
 
 // Judge answers c as [Provider.Acquire] does when it finds r and c is not a
 // repeat. A granted answer has a token seeded by r.Now; the caller must store
-// it, on condition that r is still current.
+// it, on condition that r is still current. A store with no clock needs a seed
+// of its own, as r.Token+1 starts again when a record is deleted.
 func (c Claim) Judge(r Record) Answer {
 	a := Answer{LastTick: r.LastTick}
 	ticked := !c.Tick.IsZero()
@@ -163,8 +166,9 @@ type Release struct {
 	Hold time.Duration
 	// Abandon says that the grant started no task; Hold is then zero. Besides
 	// freeing the lock, put the last tick back to what the claim found. Do that
-	// also if the lock has expired, as long as nobody acquired it since. The
-	// claim may never have landed: then change nothing and return [ErrLost].
+	// also if the lock has expired, as long as nobody acquired it since, and
+	// return nil. The claim may never have landed: then change nothing and
+	// return [ErrLost].
 	Abandon bool
 }
 

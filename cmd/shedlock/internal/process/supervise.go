@@ -13,8 +13,6 @@ import (
 )
 
 const (
-	// defaultLease is the keep-alive of a lock that sets no length.
-	defaultLease = time.Minute
 	// settleTime lets what a command leaves behind, such as a tee that still
 	// writes its log, end by itself.
 	settleTime = time.Second
@@ -61,7 +59,7 @@ func lease(c shedlock.Config) time.Duration {
 	case c.KeepAlive > 0 || c.AtMostFor > 0:
 		return max(c.KeepAlive, c.AtMostFor)
 	}
-	return defaultLease
+	return shedlock.DefaultKeepAlive
 }
 
 // notice returns how long before the lock's deadline the group gets TERM. A

@@ -1,13 +1,11 @@
 package process
 
 import (
-	"context"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/shedlock-go/shedlock"
-	"github.com/shedlock-go/shedlock/providers/memory"
 )
 
 // The notice must never come while renewals succeed, nor take most of a lock.
@@ -38,20 +36,4 @@ func TestNoticeComesOnlyNearTheEnd(t *testing.T) {
 			}
 		})
 	}
-}
-
-func TestDefaultLeaseIsTheLibrarys(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		store := memory.New()
-		_, err := shedlock.New(store).Run(t.Context(), shedlock.Config{Name: "job"}, func(ctx context.Context) error {
-			r, err := store.Inspect(ctx, "job")
-			if r.Left != defaultLease {
-				t.Errorf("the lease is %v, want %v", r.Left, defaultLease)
-			}
-			return err
-		})
-		if err != nil {
-			t.Fatal(err)
-		}
-	})
 }
