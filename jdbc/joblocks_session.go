@@ -28,7 +28,7 @@ func (s jobSession) prepared() querier {
 	if s.manualCommit {
 		return s.q
 	}
-	return s.server.prepared(s.p.db, &s.p.statements)
+	return s.p.statements.querier(s.p.db)
 }
 
 // scanJobs runs selectRow for a name or, if that is empty, selectPage.

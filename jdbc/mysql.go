@@ -39,7 +39,6 @@ var mysqlZoneSyntax = pattern.Lazy(`^[\w/:+-]+$`)
 
 func probeMySQL(ctx context.Context, db *sql.DB, version string) (server, error) {
 	s := server{dialect: mysqlDialect{mariaDB: strings.Contains(version, "MariaDB")}}
-	_, s.keepsStatements = db.Driver().(interface{ KeepsStatements() })
 	var sessionZone string
 	err := db.QueryRowContext(ctx, `SELECT NOT @@autocommit, @@time_zone, @@global.time_zone,
 		@@character_set_client <> 'utf8mb4' OR @@character_set_connection <> 'utf8mb4'`).

@@ -25,7 +25,6 @@ const (
 )
 
 type mysqlShortcut struct {
-	server
 	// ending is how a mark with this offset ends.
 	ending                                   string
 	look, take, takeTick, extend, hold, free string
@@ -61,7 +60,6 @@ func (m *mysqlQueries) shortcut(offset int) shortcut {
 		freeVerb = m.laxUpdateVerb
 	}
 	return &mysqlShortcut{
-		server: m.server,
 		ending: ending,
 		look: m.selectVerb + m.by + " b, " + mysqlDigits(m.until) + " u, " + mysqlMicros + " c, " + mysqlDigits(m.at) + " a FROM " + m.table.table +
 			" t WHERE " + m.guard + " AND " + m.name + " = ?",
@@ -86,18 +84,13 @@ func (s *mysqlShortcut) peek(ctx context.Context, p *Provider, name string) (r r
 	var by sql.NullString
 	var micros number
 	found := func() { r.by, clock = by.String, time.UnixMicro(micros.value) }
-	args, dest := []any{name}, []any{&by, &r.until, &micros, &r.at}
-	if s.keepsStatements {
-		err = eachRowDirectly(ctx, p.db, s.look, args, found, dest...)
-	} else {
-		err = eachRow(ctx, preparing{p.db, &p.statements}, s.look, args, found, dest...)
-	}
+	err = eachRow(ctx, p.statements.querier(p.db), s.look, []any{name}, found, &by, &r.until, &micros, &r.at)
 	return r, clock, err
 }
 
 // exec returns whether a row was hit, and the statement's number.
 func (s *mysqlShortcut) exec(ctx context.Context, p *Provider, query string, args ...any) (hit bool, n int64, err error) {
-	result, err := s.prepared(p.db, &p.statements).ExecContext(ctx, query, args...)
+	result, err := p.statements.querier(p.db).ExecContext(ctx, query, args...)
 	if err != nil {
 		return false, 0, err
 	}

@@ -113,7 +113,7 @@ func (s *postgresShortcut) releaseAll(ctx context.Context, p *Provider, rs []she
 func queryOne(ctx context.Context, db *sql.DB, query string, args ...any) (r row, clock time.Time, err error) {
 	var by sql.NullString
 	var now, until, at sql.NullFloat64
-	err = eachRowDirectly(ctx, db, query, args, func() {}, &by, &now, &until, &at)
+	err = eachRow(ctx, direct{db}, query, args, func() {}, &by, &now, &until, &at)
 	if now.Valid {
 		clock = time.UnixMicro(nearest(now.Float64 * 1e6))
 	}

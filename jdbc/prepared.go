@@ -5,24 +5,29 @@ import (
 	"database/sql"
 	"errors"
 	"sync"
+
+	"github.com/shedlock-go/shedlock/jdbc/internal/keeping"
 )
 
-// prepared returns a querier on which a statement with parameters takes MySQL
-// one round trip.
-func (s *server) prepared(db *sql.DB, cache *statementCache) querier {
-	if s.keepsStatements {
-		return db
+// querier returns a querier that keeps the statements of lone calls prepared.
+// That spares MySQL a round trip, and SQLite half of its work.
+func (c *statementCache) querier(db *sql.DB) querier {
+	if _, ok := db.Driver().(keeping.Driver); ok {
+		return direct{db}
 	}
-	return preparing{db, cache}
+	return preparing{db, c}
 }
 
-// preparing is a querier that keeps every statement prepared.
+// preparing is a querier that keeps statements prepared in a cache.
 type preparing struct {
 	db    *sql.DB
 	cache *statementCache
 }
 
 func (p preparing) ExecContext(ctx context.Context, query string, args ...any) (sql.Result, error) {
+	if !keeping.Keeps(len(args)) {
+		return p.db.ExecContext(ctx, query, args...)
+	}
 	stmt, err := p.cache.get(ctx, p.db, query)
 	if err != nil {
 		return nil, err
@@ -31,6 +36,9 @@ func (p preparing) ExecContext(ctx context.Context, query string, args ...any) (
 }
 
 func (p preparing) QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error) {
+	if !keeping.Keeps(len(args)) {
+		return p.db.QueryContext(ctx, query, args...)
+	}
 	stmt, err := p.cache.get(ctx, p.db, query)
 	if err != nil {
 		return nil, err

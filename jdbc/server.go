@@ -1,12 +1,10 @@
 package jdbc
 
 import (
-	"cmp"
 	"context"
 	"database/sql"
 	"database/sql/driver"
 	"fmt"
-	"io"
 	"strings"
 	"unicode"
 )
@@ -20,6 +18,9 @@ type querier interface {
 // eachRow scans every row into dest and calls do. Only a nil result means that
 // the statement committed.
 func eachRow(ctx context.Context, q querier, query string, args []any, do func(), dest ...any) error {
+	if d, ok := q.(direct); ok {
+		return d.eachRow(ctx, query, args, do, dest)
+	}
 	rows, err := q.QueryContext(ctx, query, args...)
 	if err != nil {
 		return err
@@ -34,58 +35,11 @@ func eachRow(ctx context.Context, q querier, query string, args []any, do func()
 	return rows.Err()
 }
 
-// eachRowDirectly is [eachRow] for a driver that takes parameters without a
-// prepared statement, and for destinations that are an [sql.Scanner]. It goes
-// round [sql.Rows], whose goroutine takes up to a third as long as a round trip
-// on loopback.
-func eachRowDirectly(ctx context.Context, db *sql.DB, query string, args []any, do func(), dest ...any) error {
-	conn, err := db.Conn(ctx)
-	if err != nil {
-		return err
-	}
-	defer conn.Close()
-	named := make([]driver.NamedValue, len(args))
-	for i, arg := range args {
-		named[i] = driver.NamedValue{Ordinal: i + 1, Value: arg}
-	}
-	return conn.Raw(func(raw any) error {
-		direct, ok := raw.(driver.QueryerContext)
-		if !ok {
-			return driver.ErrSkip
-		}
-		rows, err := direct.QueryContext(ctx, query, named)
-		if err != nil {
-			return err
-		}
-		err = scanDirectly(rows, do, dest)
-		return cmp.Or(rows.Close(), err)
-	})
-}
-
-func scanDirectly(rows driver.Rows, do func(), dest []any) error {
-	values := make([]driver.Value, len(rows.Columns()))
-	for {
-		if err := rows.Next(values); err == io.EOF { //nolint:errorlint // A wrapped one is a broken connection.
-			return nil
-		} else if err != nil {
-			return err
-		}
-		for i, value := range values {
-			if err := dest[i].(sql.Scanner).Scan(value); err != nil {
-				return err
-			}
-		}
-		do()
-	}
-}
-
 // A server is a database and the settings of the pool's connections to it.
 type server struct {
 	dialect dialect
 	// The rest concerns MySQL and MariaDB.
 	manualCommit bool
-	// keepsStatements is set if the driver keeps statements prepared by itself.
-	keepsStatements bool
 	// narrow is set unless the connections speak utf8mb4.
 	narrow bool
 	// defaultZone is the server's time zone if the connections have another.

@@ -62,7 +62,7 @@ func (sqliteDialect) describe(ctx context.Context, q querier, c *config) (column
 type sqliteQueries struct {
 	// The statements that take a list are in two parts, around it.
 	readParts, swapParts, insertParts [2]string
-	nextPage                          string
+	readOne, nextPage                 string
 }
 
 func (sqliteDialect) queries(t *table) queries {
@@ -70,8 +70,10 @@ func (sqliteDialect) queries(t *table) queries {
 	// A column without an alias is named by its whole text, which the driver copies.
 	columns := "SELECT {name}, " + sqliteDigits("{until}") + ` "", ` + sqliteDigits("{at}") + ` "", {by} FROM {table} WHERE `
 	parts := func(before, after string) [2]string { return [2]string{t.expand(before), t.expand(after)} }
+	read := parts(columns+"{name} IN (", ") UNION ALL SELECT NULL, "+micros+", 0, NULL")
 	return &sqliteQueries{
-		readParts: parts(columns+"{name} IN (", ") UNION ALL SELECT NULL, "+micros+", 0, NULL"),
+		readParts: read,
+		readOne:   around(read, "?", 1),
 		nextPage:  t.expand(columns + "{name} LIKE ? ESCAPE '!' AND {name} > ? ORDER BY {name} LIMIT " + strconv.Itoa(pageSize)),
 		swapParts: parts("UPDATE {table} AS t SET {until} = v.column2, {at} = coalesce(v.column3, t.{at}), {by} = v.column4 FROM (VALUES ",
 			") AS v WHERE t.{name} = v.column1 AND "+sqliteDigits("t.{until}")+" = v.column5 AND coalesce(t.{by}, '') = v.column6"),
@@ -89,6 +91,9 @@ func (s *sqliteQueries) read(names []string) (string, []any) {
 	args := make([]any, len(names))
 	for i, name := range names {
 		args[i] = name
+	}
+	if len(names) == 1 {
+		return s.readOne, args
 	}
 	return around(s.readParts, "?", len(names)), args
 }
@@ -127,26 +132,4 @@ func whileBusy(ctx context.Context, do func() error) error {
 			return err
 		}
 	}
-}
-
-// loneArgs is the most arguments that a lone call's statement has.
-const loneArgs = 6
-
-// preparingLone keeps the statements of lone calls prepared, since parsing one
-// takes SQLite as long as running it.
-type preparingLone struct{ *Provider }
-
-func (p preparingLone) querier(args []any) querier {
-	if len(args) > loneArgs {
-		return p.db
-	}
-	return preparing{p.db, &p.statements}
-}
-
-func (p preparingLone) ExecContext(ctx context.Context, query string, args ...any) (sql.Result, error) {
-	return p.querier(args).ExecContext(ctx, query, args...)
-}
-
-func (p preparingLone) QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error) {
-	return p.querier(args).QueryContext(ctx, query, args...)
 }

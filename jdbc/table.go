@@ -88,7 +88,7 @@ func (p *Provider) with(ctx context.Context, do func(*table, querier) error) err
 	}
 	return withFresh(ctx, p.db, known, reload, func(t *table) error {
 		if t.dialect == (sqliteDialect{}) {
-			return whileBusy(ctx, func() error { return do(t, preparingLone{p}) })
+			return whileBusy(ctx, func() error { return do(t, p.statements.querier(p.db)) })
 		}
 		return t.session(ctx, p.db, func(q querier) error { return do(t, q) })
 	})

@@ -2,6 +2,7 @@ package jdbc_test
 
 import (
 	"context"
+	"database/sql/driver"
 	"errors"
 	"net/url"
 	"regexp"
@@ -84,7 +85,8 @@ func TestCallsOnASilentLinkEnd(t *testing.T) {
 			link.Silence()
 			ctx, cancel := context.WithTimeout(s.Context(), 50*time.Millisecond)
 			_, err := p.Acquire(ctx, claim("job", long))
-			if cancel(); !errors.Is(err, context.DeadlineExceeded) {
+			// pgx reports a bad connection if the context ends just before it writes.
+			if cancel(); !errors.Is(err, context.DeadlineExceeded) && !errors.Is(err, driver.ErrBadConn) {
 				s.Fatalf("got %v, want the context's error", err)
 			}
 			link.Heal()
