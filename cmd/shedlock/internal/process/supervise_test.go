@@ -1,11 +1,13 @@
 package process
 
 import (
+	"context"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/shedlock-go/shedlock"
+	"github.com/shedlock-go/shedlock/providers/memory"
 )
 
 // The notice must never come while renewals succeed, nor take most of a lock.
