@@ -42,15 +42,26 @@ func runCommand(ctx context.Context, t *target, url string) (string, error) {
 			return "", err
 		}
 	}
-	// A child's own peak would count this process, from which it was forked. The
-	// peak is mostly the program's file, which all its processes share, and of
-	// which the kernel maps more the larger its pieces in the page cache are.
-	_, status, err := t.command(ctx, url, "run", "--name", "command", "--", "sh", "-c", "grep -E 'VmHWM|RssAnon' /proc/$PPID/status")
+	cached, _, err := t.commandMemory(ctx, url)
 	if err != nil {
 		return "", err
 	}
-	var peak, private float64
+	if err := exec.CommandContext(ctx, "dd", "of="+commandPath, "oflag=nocache", "conv=notrunc,fdatasync", "count=0").Run(); err != nil {
+		return "", fmt.Errorf("drop the command from the page cache: %w", err)
+	}
+	read, private, err := t.commandMemory(ctx, url)
+	return fmt.Sprintf("%s; %.1f MB, %.1f MB, %.1f MB", short(quantile(times, 0.5)), cached, read, private), err
+}
+
+// commandMemory returns megabytes. The peak is mostly the program's file, which
+// all its processes share, and of which the kernel maps more the larger its
+// pieces in the page cache are.
+func (t *target) commandMemory(ctx context.Context, url string) (peak, private float64, err error) {
+	// A child's own peak would count this process, from which it was forked.
+	_, status, err := t.command(ctx, url, "run", "--name", "command", "--", "sh", "-c", "grep -E 'VmHWM|RssAnon' /proc/$PPID/status")
+	if err != nil {
+		return 0, 0, err
+	}
 	_, err = fmt.Sscanf(status, "VmHWM: %f kB\nRssAnon: %f kB", &peak, &private)
-	const toMegabytes = 1024 / 1e6
-	return fmt.Sprintf("%s; %.1f MB (%.1f private)", short(quantile(times, 0.5)), peak*toMegabytes, private*toMegabytes), err
+	return peak * 1024 / 1e6, private * 1024 / 1e6, err
 }

@@ -26,7 +26,7 @@ var scenarios = []struct {
 	// This is before the burst, whose memory is freed only slowly.
 	{"alive", "10,000 locks kept alive: heap and stack for each", true, keepAlive},
 	{"burst", "10,000 jobs due on three nodes: last start (new names; known names)", true, burst},
-	{"command", "`shedlock run -- true`: median; peak memory", false, runCommand},
+	{"command", "`shedlock run -- true`: median; peak memory as the page cache has the file, as read from disk, and private", false, runCommand},
 	{"list-small", "List 100 (library; command)", false, listing("small-", 100)},
 	{bigListing, "List 100,000 (library; command)", false, listing("big-", bigTable)},
 }
