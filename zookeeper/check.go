@@ -51,21 +51,25 @@ func (p *Provider) catchUp() error {
 // Check implements [shedlock.Checker]. It reports on the size of the ensemble
 // and on who may change the locks.
 func (p *Provider) Check(ctx context.Context) []shedlock.Finding {
-	var findings []shedlock.Finding
-	for _, c := range []struct {
-		name string
-		run  func() (shedlock.Finding, error)
-	}{{"ensemble", p.checkEnsemble}, {"access", p.checkAccess}} {
-		f, err := detached(ctx, c.run)
-		if err != nil {
-			f = shedlock.Finding{Detail: "not checked: " + err.Error(), Remedy: "See that the server is up and that this user may read that node."}
+	return []shedlock.Finding{check(ctx, "ensemble", p.checkEnsemble), check(ctx, "access", p.checkAccess)}
+}
+
+// check names and grades what run finds: a finding with a remedy is a warning.
+func check(ctx context.Context, name string, run func() (shedlock.Finding, error)) shedlock.Finding {
+	var f shedlock.Finding
+	if err := detached(ctx, func() (err error) {
+		f, err = run()
+		return err
+	}); err != nil {
+		return shedlock.Finding{
+			Check: name, Severity: shedlock.Warning, Detail: "not checked: " + err.Error(),
+			Remedy: "See that the server is up and that this user may read that node.",
 		}
-		if f.Check, f.Severity = c.name, shedlock.Healthy; f.Remedy != "" {
-			f.Severity = shedlock.Warning
-		}
-		findings = append(findings, f)
 	}
-	return findings
+	if f.Check, f.Severity = name, shedlock.Healthy; f.Remedy != "" {
+		f.Severity = shedlock.Warning
+	}
+	return f
 }
 
 func (p *Provider) checkEnsemble() (shedlock.Finding, error) {

@@ -19,17 +19,21 @@ const pageSize = 1000
 // is no lock is an error after all others were listed.
 func (p *Provider) List(ctx context.Context, prefix string, page func([]shedlock.Record) error) error {
 	l := lister{p: p, prefix: prefix}
-	_, err := detached(ctx, func() (struct{}, error) { return struct{}{}, l.start(ctx) })
-	for err == nil {
+	if err := detached(ctx, func() error { return l.start(ctx) }); err != nil {
+		return err
+	}
+	for {
 		var records []shedlock.Record
-		if records, err = detached(ctx, func() ([]shedlock.Record, error) { return l.next(ctx) }); err == nil {
-			err = page(records)
+		if err := detached(ctx, func() (err error) {
+			records, err = l.next(ctx)
+			return err
+		}); err != nil {
+			return err
 		}
-		if err == nil && len(l.pending) == 0 {
-			return l.unreadable
+		if err := page(records); err != nil || len(l.pending) == 0 {
+			return cmp.Or(err, l.unreadable)
 		}
 	}
-	return err
 }
 
 type lister struct {

@@ -3,7 +3,6 @@ package zookeeper
 import (
 	"strconv"
 	"strings"
-	"time"
 )
 
 // A mark is what a lock has beyond Java's data. It is the name of an empty
@@ -50,11 +49,4 @@ func parseMark(child string) (m mark, ok bool) {
 	return m, ok && int64(m.version) == version &&
 		min(m.term, m.token, m.since, m.lastTick, m.previousTick) >= 0 &&
 		max(m.term, m.since, m.lastTick, m.previousTick) <= maxMillis
-}
-
-func fromMillis(ms int64) time.Time {
-	if ms == 0 {
-		return time.Time{}
-	}
-	return time.UnixMilli(ms).UTC()
 }

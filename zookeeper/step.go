@@ -42,30 +42,34 @@ type step struct {
 	done    bool
 }
 
-// run carries out steps on distinct names. Its error concerns them all.
+// run carries out steps on distinct names. Its error concerns them all, and
+// after one the steps may still be in use.
 func (p *Provider) run(ctx context.Context, steps []*step) error {
-	_, err := detached(ctx, func() (struct{}, error) {
-		start := p.clock.now()
-		for _, s := range steps {
-			s.path, s.node = p.pathOf(s.name), p.guesses.take(s.name, start)
+	start := p.clock.now()
+	for _, s := range steps {
+		s.path, s.node = p.pathOf(s.name), p.guesses.take(s.name, start)
+	}
+	for round, open := 0, slices.Clone(steps); len(open) > 0; round++ {
+		began := time.Now()
+		var now span
+		if err := detached(ctx, func() (err error) {
+			now, err = p.look(ctx, open)
+			return err
+		}); err != nil {
+			return err
 		}
-		open := slices.Clone(steps)
-		for round := 0; len(open) > 0; round++ {
-			began := time.Now()
-			now, err := p.look(ctx, open)
-			if err != nil {
-				return struct{}{}, err
+		if due := p.decide(open, now); len(due) > 0 {
+			if err := detached(ctx, func() error { return p.commit(ctx, due, now, round < jointRounds) }); err != nil {
+				return err
 			}
-			p.commit(ctx, p.decide(open, now), now, round < jointRounds)
 			expected := now.latest + (time.Since(began) + jumpTolerance).Milliseconds()
-			for _, s := range open {
+			for _, s := range due {
 				s.rewriteIfAfter(expected)
 			}
-			open = slices.DeleteFunc(open, func(s *step) bool { return s.done })
 		}
-		return struct{}{}, ctx.Err()
-	})
-	return err
+		open = slices.DeleteFunc(open, func(s *step) bool { return s.done })
+	}
+	return nil
 }
 
 // look gives each step a node, or ends it with an error, and returns a time

@@ -18,8 +18,9 @@ import (
 // 1 MB unless it was changed.
 const maxRequest = 256 << 10
 
-// commit sends the steps, in as few transactions as fit or in one each.
-func (p *Provider) commit(ctx context.Context, steps []*step, now span, joint bool) {
+// commit sends the steps, in as few transactions as fit or in one each. It
+// fails only if ctx has ended.
+func (p *Provider) commit(ctx context.Context, steps []*step, now span, joint bool) error {
 	var groups [][]*step
 	start, size := 0, 0
 	for i, s := range steps {
@@ -34,6 +35,7 @@ func (p *Provider) commit(ctx context.Context, steps []*step, now span, joint bo
 			p.transact(ctx, group, now)
 		}
 	})
+	return ctx.Err()
 }
 
 // transact carries out all of the steps or none. Those that it leaves open must be

@@ -94,11 +94,11 @@ func open(ctx context.Context, u *url.URL) (providers.Store, error) {
 		}
 		l.cancel()
 	}
-	_, err = detached(ctx, func() (struct{}, error) {
+	err = detached(ctx, func() error {
 		// One member may drop the connection, as in an election, and the next serve it.
 		for {
 			if err := t.greet(ctx); !errors.Is(err, zk.ErrConnectionClosed) || ctx.Err() != nil {
-				return struct{}{}, err
+				return err
 			}
 		}
 	})

@@ -8,7 +8,6 @@
 package zookeeper
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"strings"
@@ -46,14 +45,15 @@ func WithPath(path string) Option { return func(p *Provider) { p.base = path } }
 func WithACL(acl []zk.ACL) Option { return func(p *Provider) { p.acl = acl } }
 
 // New returns a provider that uses conn, which stays the caller's to close. It
-// makes no call; missing nodes are created when they are needed.
+// makes no call; missing nodes are created when they are needed. An error wraps
+// [shedlock.ErrConfig].
 func New(conn *zk.Conn, options ...Option) (*Provider, error) {
 	if conn == nil {
-		return nil, errors.New("zookeeper: the connection is nil")
+		return nil, fmt.Errorf("%w: the ZooKeeper connection is nil", shedlock.ErrConfig)
 	}
 	p, err := configure(options)
 	if err != nil {
-		return nil, fmt.Errorf("zookeeper: %w", err)
+		return nil, fmt.Errorf("%w: %w", shedlock.ErrConfig, err)
 	}
 	p.conn = conn
 	return p, nil
@@ -82,29 +82,6 @@ func (p *Provider) Close() error {
 		p.disconnect()
 	}
 	return nil
-}
-
-// detached runs f on a goroutine of its own and returns when f or ctx ends,
-// because the client's calls take no context. The client ends them when it
-// finds its connection dead.
-func detached[T any](ctx context.Context, f func() (T, error)) (T, error) {
-	var zero T
-	if err := ctx.Err(); err != nil {
-		return zero, err
-	}
-	var value T
-	done := make(chan error, 1)
-	go func() {
-		var err error
-		value, err = f()
-		done <- err
-	}()
-	select {
-	case err := <-done:
-		return value, err
-	case <-ctx.Done():
-		return zero, ctx.Err()
-	}
 }
 
 func isAny(err error, targets ...error) bool {
