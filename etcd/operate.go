@@ -1,6 +1,7 @@
 package etcd
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -28,16 +29,21 @@ func (p *Provider) Inspect(ctx context.Context, name string) (shedlock.Record, e
 	if err != nil {
 		return shedlock.Record{}, err
 	}
-	records, err := p.describe(ctx, []string{name}, map[string]entry{name: e}, func() error { return nil })
+	r, err := e.record(name)
+	if id := e.lock.GetLease(); err == nil && id != 0 {
+		r.Left, err = p.left(ctx, id)
+	}
 	if err != nil {
 		return shedlock.Record{}, err
 	}
-	return records[0], nil
+	return r, nil
 }
 
 // List implements [shedlock.Lister], in the order of the names. A free lock is
-// listed only if it has a last tick.
+// listed only if it has a last tick. A key that is no lock is an error after all
+// others were listed.
 func (p *Provider) List(ctx context.Context, prefix string, page func([]shedlock.Record) error) error {
+	var unreadable error
 	for from := prefix; ; {
 		scan := func(keys string) op {
 			return read(&pb.RangeRequest{Key: []byte(keys + from), RangeEnd: []byte(clientv3.GetPrefixRangeEnd(keys + prefix)), Limit: pageSize})
@@ -47,12 +53,23 @@ func (p *Provider) List(ctx context.Context, prefix string, page func([]shedlock
 			return err
 		}
 		names, entries, more := p.join(results[0].GetResponseRange(), results[1].GetResponseRange())
-		records, err := p.describe(ctx, names, entries, func() error { return page(nil) })
-		if err != nil {
+		records, onLease := make([]shedlock.Record, 0, len(names)), make(map[int64][]int)
+		for _, name := range names {
+			r, err := entries[name].record(name)
+			if err != nil {
+				unreadable = cmp.Or(unreadable, err)
+				continue
+			}
+			if id := entries[name].lock.GetLease(); id != 0 {
+				onLease[id] = append(onLease[id], len(records))
+			}
+			records = append(records, r)
+		}
+		if err := p.setLeft(ctx, records, onLease, func() error { return page(nil) }); err != nil {
 			return err
 		}
 		if err := page(records); err != nil || !more {
-			return err
+			return cmp.Or(err, unreadable)
 		}
 		from = names[len(names)-1] + "\x00"
 	}
@@ -84,50 +101,42 @@ func (p *Provider) join(locks, ticks *pb.RangeResponse) (names []string, entries
 	return names, entries, more
 }
 
-// describe decodes the entries of names and asks each of their leases, once,
-// for its time. It calls progress between round trips.
-func (p *Provider) describe(ctx context.Context, names []string, entries map[string]entry, progress func() error) ([]shedlock.Record, error) {
-	records, onLease := make([]shedlock.Record, len(names)), make(map[int64][]*shedlock.Record)
-	for i, name := range names {
-		var err error
-		e := entries[name]
-		if records[i], err = e.record(name); err != nil {
-			return nil, err
-		}
-		if id := e.lock.GetLease(); id != 0 {
-			onLease[id] = append(onLease[id], &records[i])
-		}
-	}
+// setLeft asks each lease, once, for the time of the records at its indexes. It
+// calls progress between round trips.
+func (p *Provider) setLeft(ctx context.Context, records []shedlock.Record, onLease map[int64][]int, progress func() error) error {
 	for ids := range slices.Chunk(slices.Collect(maps.Keys(onLease)), leaseReads) {
 		if err := progress(); err != nil {
-			return nil, err
+			return err
 		}
 		var wg sync.WaitGroup
-		results := make([]result, len(ids))
-		for i, id := range ids {
-			wg.Go(func() { results[i].err = p.setLeft(ctx, clientv3.LeaseID(id), onLease[id]) })
+		errs := make([]error, len(ids))
+		for n, id := range ids {
+			wg.Go(func() {
+				left, err := p.left(ctx, id)
+				for _, i := range onLease[id] {
+					records[i].Left = left
+				}
+				errs[n] = err
+			})
 		}
 		wg.Wait()
-		if err := firstError(results); err != nil {
-			return nil, err
+		if err := cmp.Or(errs...); err != nil {
+			return err
 		}
 	}
-	return records, nil
+	return nil
 }
 
-func (p *Provider) setLeft(ctx context.Context, lease clientv3.LeaseID, records []*shedlock.Record) error {
+func (p *Provider) left(ctx context.Context, lease int64) (time.Duration, error) {
 	ctx, cancel := oneTry(ctx)
 	defer cancel()
-	reply, err := p.client.TimeToLive(ctx, lease)
+	reply, err := p.client.TimeToLive(ctx, clientv3.LeaseID(lease))
 	if err != nil {
-		return explain(err)
+		return 0, explain(err)
 	}
 	// The time is negative for a lease that has just ended, and huge while there
 	// is no leader to count it.
-	for _, r := range records {
-		r.Left = time.Duration(max(0, min(reply.TTL, reply.GrantedTTL))) * time.Second
-	}
-	return nil
+	return time.Duration(max(0, min(reply.TTL, reply.GrantedTTL))) * time.Second, nil
 }
 
 // Unlock implements [shedlock.Unlocker]. It deletes the key and leaves its

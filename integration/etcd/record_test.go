@@ -121,6 +121,15 @@ func testForeignRecords(t *testing.T, s *servers.Server) {
 			}
 			_, err := p.Inspect(t.Context(), name)
 			mentions(t, err, key(name))
+			take(t, p, claim(name+"-good", time.Minute))
+			var listed []shedlock.Record
+			err = p.List(t.Context(), name, func(page []shedlock.Record) error {
+				listed = append(listed, page...)
+				return nil
+			})
+			if mentions(t, err, key(name)); len(listed) != 1 || listed[0].Name != name+"-good" {
+				t.Fatalf("before its error, the listing has %+v", listed)
+			}
 			got := []string{get(t, client, lockKey(name)), get(t, client, tickKey(name))}
 			if get(t, client, key(name)) != value || !slices.Contains(got, "<none>") {
 				t.Fatalf("%q in %s became %q", value, key(name), got)
