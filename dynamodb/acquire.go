@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
@@ -79,12 +80,12 @@ func claim(c shedlock.Claim, now span, exists bool, seen string) update {
 		":until": stamp(now.latest.Add(c.For)), ":at": stamp(now.latest), ":now": stamp(now.earliest),
 		":me": text(c.Owner), ":seed": number(firstToken(now) - 1), ":one": number(1), ":width": number(timeWidth),
 	}}
-	ways := []string{isNew, isExpired, isReleased}
+	ways := []string{isExpired, isReleased}
+	if !exists {
+		ways = slices.Insert(ways, 0, isNew)
+	}
 	if seen != "" {
 		ways, u.values[":seen"] = append(ways, "lockUntil=:seen"), text(seen)
-	}
-	if exists {
-		ways = ways[1:]
 	}
 	if !c.Tick.IsZero() {
 		u.set, u.values[":tick"], u.values[":none"] = takeTick, stamp(c.Tick), stamp(noTick)

@@ -57,14 +57,14 @@ func WithPartitionKey(attribute string) Option {
 func WithSortKey(attribute string) Option { return func(p *Provider) { p.sortKey = attribute } }
 
 // New returns a provider that uses client and the table of that name or ARN.
-// It makes no call; see [Provider.CreateTable].
+// It makes no call; see [Provider.CreateTable]. An error wraps [shedlock.ErrConfig].
 func New(client *dynamodb.Client, table string, options ...Option) (*Provider, error) {
 	if client == nil {
-		return nil, errors.New("dynamodb: the client is nil")
+		return nil, fmt.Errorf("%w: the DynamoDB client is nil", shedlock.ErrConfig)
 	}
 	p, err := configure(table, options)
 	if err != nil {
-		return nil, fmt.Errorf("dynamodb: %w", err)
+		return nil, fmt.Errorf("%w: %w", shedlock.ErrConfig, err)
 	}
 	p.client = client
 	return p, nil

@@ -72,3 +72,9 @@ func TestBadURL(t *testing.T) {
 		}
 	}
 }
+
+func TestNewWithoutClient(t *testing.T) {
+	if _, err := New(nil, "locks"); !errors.Is(err, shedlock.ErrConfig) {
+		t.Errorf("got %v, want ErrConfig", err)
+	}
+}

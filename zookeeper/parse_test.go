@@ -122,3 +122,9 @@ func TestClockBounds(t *testing.T) {
 		}
 	})
 }
+
+func TestNewWithoutClient(t *testing.T) {
+	if _, err := New(nil); !errors.Is(err, shedlock.ErrConfig) {
+		t.Errorf("got %v, want ErrConfig", err)
+	}
+}

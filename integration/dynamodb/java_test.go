@@ -147,6 +147,18 @@ func TestCorruptItems(t *testing.T) {
 	}
 }
 
+func TestCorruptTickIsNeverAWin(t *testing.T) {
+	f := setUp(t)
+	exec := shedlock.New(f.open(f.endpoint), shedlock.WithStoreTimeout(time.Minute))
+	item := javaItem("job", time.Now().Add(-time.Hour))
+	item["lastTick"] = &types.AttributeValueMemberN{Value: "1700000000000"}
+	f.put(item)
+	for range 2 {
+		_, err := exec.Acquire(t.Context(), shedlock.Config{Name: "job", AtMostFor: long, Tick: time.Now()})
+		f.Mentions(err, "is no ShedLock record")
+	}
+}
+
 func TestSortKey(t *testing.T) {
 	f := setUp(t)
 	p := f.open(f.endpoint, "sort_key=sk")
