@@ -2,8 +2,6 @@ package jdbc
 
 import (
 	"context"
-	"hash/maphash"
-	"sync/atomic"
 	"time"
 
 	"github.com/shedlock-go/shedlock"
@@ -13,7 +11,7 @@ import (
 // Acquire implements [shedlock.Provider].
 func (p *Provider) Acquire(ctx context.Context, c shedlock.Claim) (a shedlock.Answer, err error) {
 	if t, s := p.shortcut(c.For); s != nil && t.carries(c.Name) {
-		if p.streaks.losing(c.Name) {
+		if p.streaks.of(c.Name) == losingStreak {
 			var r row
 			var clock time.Time
 			if r, clock, err = s.peek(ctx, p, c.Name); err == nil && !clock.IsZero() {
@@ -48,41 +46,6 @@ func (t *table) withoutWrite(c *shedlock.Claim, r *row, clock time.Time) (a shed
 		}
 	}
 	return shedlock.Answer{}
-}
-
-// losingStreak is how many refusals in a row make the next one likely.
-const losingStreak = 4
-
-// streaks tells the names that this node keeps being refused, as when it waits
-// for a lock or another node is always first. For those it reads before it
-// tries to write: a read costs less than a write that finds nothing to do, and
-// takes no row lock. The win that ends a streak pays one more round trip.
-//
-// A slot has a name's hash, with the count in the low byte.
-type streaks [256]atomic.Uint64
-
-var streakSeed = maphash.MakeSeed()
-
-func (s *streaks) slot(name string) (slot *atomic.Uint64, tag uint64) {
-	hash := maphash.String(streakSeed, name)
-	return &s[byte(hash)], hash &^ 0xff
-}
-
-func (s *streaks) losing(name string) bool {
-	slot, tag := s.slot(name)
-	return slot.Load() == tag+losingStreak
-}
-
-func (s *streaks) note(name string, won bool) {
-	slot, tag := s.slot(name)
-	switch count := slot.Load() ^ tag; {
-	case won:
-		slot.Store(tag)
-	case count > losingStreak:
-		slot.Store(tag + 1)
-	case count < losingStreak:
-		slot.Store(tag + count + 1)
-	}
 }
 
 // Extend implements [shedlock.Provider].

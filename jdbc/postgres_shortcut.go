@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"sync/atomic"
 	"time"
 
 	"github.com/shedlock-go/shedlock"
@@ -13,7 +14,9 @@ import (
 
 type postgresShortcut struct {
 	*table
-	look, take, takeTick, extend, hold, free, releaseMany string
+	look, take, takeTick, retake, retakeTick, extend, hold, free, releaseMany string
+	// won has the marks of recent wins, by [slotOf] their names.
+	won [slots]atomic.Pointer[mark]
 }
 
 // shortcut keeps the statements short, since the server sets up each function
@@ -25,6 +28,8 @@ func (g *postgresQueries) shortcut(offset int) shortcut {
 	}
 	now, ending := "date_trunc('milliseconds', "+clock+")", string(appendOffset(nil, offset))
 	const readings = "{by}::text, date_part('epoch', statement_timestamp()), date_part('epoch', {until})"
+	const retake = "UPDATE {table} SET {until} = {end}, {at} = {now}, {by} = $2::text WHERE {name} = $1 AND {by} = $4::text AND {until} <= {clock}"
+	const inTime = "date_part('epoch', statement_timestamp()) * 1000::float8 >= $5::float8"
 	expand := func(statement string) string {
 		return g.expand(statement, "{clock}", clock, "{now}", now, "{end}", now+" + $3::float8 * interval '1 ms'", "{ending}", "'"+ending+"'",
 			"{tick}", fmt.Sprintf("left(right({by}, %d), %d)", tickAt+1, tickWidth+1),
@@ -42,11 +47,13 @@ func (g *postgresQueries) shortcut(offset int) shortcut {
 		take: expand(`WITH won AS (UPDATE {table} SET {until} = {end}, {at} = {now}, {by} = concat($2::text, {token}, repeat({tick}, 2), {ending})
 			WHERE {name} = $1 AND {free} RETURNING {by}) {answer}`),
 		takeTick: expand(`WITH won AS (UPDATE {table} SET {until} = {end}, {at} = {now}, {by} = concat($2::text, {token}, $4::text, {tick}, {ending})
-			WHERE {name} = $1 AND {tick} COLLATE "C" < $4::text AND date_part('epoch', statement_timestamp()) * 1000::float8 >= $5::float8 AND {free}
+			WHERE {name} = $1 AND {tick} COLLATE "C" < $4::text AND ` + inTime + ` AND {free}
 			RETURNING {by}) {answer}`),
-		extend: expand("UPDATE {table} SET {until} = greatest({until}, {end}) WHERE {ours}"),
-		hold:   expand("UPDATE {table} SET {until} = {end} WHERE {ours}"),
-		free:   expand("UPDATE {table} SET {until} = {now} WHERE {ours}"),
+		retake:     expand(retake),
+		retakeTick: expand(retake + " AND " + inTime),
+		extend:     expand("UPDATE {table} SET {until} = greatest({until}, {end}) WHERE {ours}"),
+		hold:       expand("UPDATE {table} SET {until} = {end} WHERE {ours}"),
+		free:       expand("UPDATE {table} SET {until} = {now} WHERE {ours}"),
 		releaseMany: expand(`UPDATE {table} t SET {until} = {now} + v.hold * interval '1 ms'
 			FROM unnest($1::text[], $2::text[], $3::float8[]) WITH ORDINALITY v (name, head, hold, i), LATERAL (
 				SELECT tableoid, ctid FROM {table} WHERE {name} = v.name AND {until} > {clock} AND starts_with({by}, v.head)
@@ -58,6 +65,15 @@ func (g *postgresQueries) shortcut(offset int) shortcut {
 // acquire gets the new mark if it won, and otherwise the row as it was when the
 // statement began, with the clock.
 func (s *postgresShortcut) acquire(ctx context.Context, p *Provider, c *shedlock.Claim) (shedlock.Answer, error) {
+	won := &s.won[slotOf(c.Name)]
+	if last := won.Load(); last != nil && p.streaks.of(c.Name) == winningStreak {
+		if m, err := s.succeed(ctx, p, c, last); err != nil {
+			return shedlock.Answer{}, err
+		} else if m != nil {
+			won.Store(m)
+			return m.granted(), nil
+		}
+	}
 	query, args := s.take, append(make([]any, 0, 5), c.Name, c.Owner+"|", c.For.Milliseconds())
 	if !c.Tick.IsZero() {
 		query = s.takeTick
@@ -72,9 +88,37 @@ func (s *postgresShortcut) acquire(ctx context.Context, p *Provider, c *shedlock
 	case err != nil:
 		return shedlock.Answer{}, nil
 	case clock.IsZero():
+		won.Store(new(m))
 		return m.granted(), nil
 	}
 	return s.withoutWrite(c, &r, clock), nil
+}
+
+// succeed takes the lock if it is free and still has the mark last, and returns
+// the new mark. Otherwise it writes nothing and returns nil. Tokens that count up
+// stay behind the clock, which seeds them again if the row is deleted.
+func (s *postgresShortcut) succeed(ctx context.Context, p *Provider, c *shedlock.Claim, last *mark) (*mark, error) {
+	m := &mark{owner: c.Owner, token: last.token + 1, tick: last.tick, previous: last.tick, offset: last.offset}
+	query, args := s.retake, []any{c.Name, nil, c.For.Milliseconds(), last.String()}
+	if !c.Tick.IsZero() {
+		if m.tick = c.Tick.UnixMilli(); m.tick <= last.tick {
+			return nil, nil
+		}
+		query, args = s.retakeTick, append(args, c.Tick.Add(-shedlock.MaxTickLead).UnixMilli())
+	}
+	args[1] = m.String()
+	if hit, err := hits(p.db.ExecContext(ctx, query, args...)); !hit {
+		return nil, err
+	}
+	return m, nil
+}
+
+func hits(result sql.Result, err error) (bool, error) {
+	if err != nil {
+		return false, err
+	}
+	n, err := result.RowsAffected()
+	return n > 0, err
 }
 
 func (s *postgresShortcut) peek(ctx context.Context, p *Provider, name string) (row, time.Time, error) {
@@ -88,12 +132,7 @@ func (s *postgresShortcut) retime(ctx context.Context, p *Provider, g *shedlock.
 	} else if millis == 0 {
 		query, args = s.free, args[:2]
 	}
-	result, err := p.db.ExecContext(ctx, query, args...)
-	if err != nil {
-		return false, err
-	}
-	n, err := result.RowsAffected()
-	return n > 0, err
+	return hits(p.db.ExecContext(ctx, query, args...))
 }
 
 // releaseAll serves releases that abandon nothing in one statement. It leaves

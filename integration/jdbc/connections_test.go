@@ -58,6 +58,17 @@ func TestRoundTrips(t *testing.T) {
 				costs(2, "acquire after many skips", func() { g = s.take(p, "job") })
 				s.release(p, g)
 
+				for range 40 {
+					costs(1, "acquire after many wins", func() { g = s.take(p, "job") })
+					s.release(p, g)
+				}
+				if g = s.take(p, "job"); s.isMySQL() {
+					costs(1, "skip after many wins", func() { s.held(p, "job") })
+				} else {
+					costs(2, "skip after many wins", func() { s.held(p, "job") })
+				}
+				s.release(p, g)
+
 				var releases []shedlock.Release
 				costs(2, "a batch of acquires", func() { releases = s.winsBatch(p, "a", "b", "c") })
 				costs(1, "a batch of skips", func() {

@@ -11,6 +11,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
+	"database/sql"
 	"errors"
 	"net/url"
 	"strings"
@@ -55,7 +56,7 @@ func open(ctx context.Context, u *url.URL) (providers.Store, error) {
 	// A ping would double the round trips of most calls; a call on a dead
 	// connection is repeated anyway.
 	never := func(context.Context, stdlib.ShouldPingParams) bool { return false }
-	return settings.Open(ctx, stdlib.OpenDB(*config, stdlib.OptionShouldPing(never)))
+	return settings.Open(ctx, sql.OpenDB(connector{stdlib.GetConnector(*config, stdlib.OptionShouldPing(never))}))
 }
 
 func parse(u *url.URL) (*pgx.ConnConfig, sqlurl.Settings, error) {
