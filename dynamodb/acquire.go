@@ -104,7 +104,10 @@ func firstToken(now span) int64 { return now.likely().UnixMicro() }
 // the claim, its expiry is too early and must be made good.
 func (p *Provider) granted(ctx context.Context, c shedlock.Claim, replaced attributes, now span) (shedlock.Answer, error) {
 	it, err := p.parse(c.Name, replaced)
-	if err == nil && p.clock.outran(now) {
+	if err != nil {
+		return shedlock.Answer{}, errors.Join(err, p.putBack(ctx, c, replaced))
+	}
+	if p.clock.outran(now) {
 		err = p.Extend(ctx, shedlock.Extension{Grant: shedlock.Grant{Name: c.Name, Owner: c.Owner}, For: c.For})
 		if errors.Is(err, shedlock.ErrLost) {
 			err = errClockJumped
@@ -118,4 +121,23 @@ func (p *Provider) granted(ctx context.Context, c shedlock.Claim, replaced attri
 		a.Token = firstToken(now)
 	}
 	return a, nil
+}
+
+// putBack undoes a claim that replaced a malformed item, which no condition can
+// rule out. The item is then an error for the next claim too.
+func (p *Provider) putBack(ctx context.Context, c shedlock.Claim, replaced attributes) error {
+	u := update{when: "lockedBy=:me", values: attributes{":me": text(c.Owner)}}
+	clauses := map[string][]string{}
+	for _, name := range []string{"lockUntil", "lockedAt", "lockedBy", "tokenOwner", "lockToken", "lastTick", "previousTick", "releasedAt"} {
+		if value, had := replaced[name]; had {
+			clauses["SET"], u.values[":"+name] = append(clauses["SET"], name+"=:"+name), value
+		} else {
+			clauses["REMOVE"] = append(clauses["REMOVE"], name)
+		}
+	}
+	for verb, parts := range clauses {
+		u.set += verb + " " + strings.Join(parts, ",") + " "
+	}
+	_, err := p.update(ctx, c.Name, u)
+	return err
 }

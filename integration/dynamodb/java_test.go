@@ -3,6 +3,7 @@ package dynamodb_test
 import (
 	"errors"
 	"regexp"
+	"reflect"
 	"strings"
 	"testing"
 	"time"
@@ -126,6 +127,7 @@ func TestCorruptItems(t *testing.T) {
 		"high":      {"lockUntil": text("soon")},
 		"number":    {"lockUntil": &types.AttributeValueMemberN{Value: "1700000000000"}},
 		"plausible": {"lockUntil": text("2020-13-45T00:00:00.000Z")},
+		"since":     {"lockUntil": iso(time.Now().Add(-time.Hour)), "lockedAt": text("noon"), "lockedBy": text("host")},
 		"token":     {"lockUntil": iso(time.Now().Add(-time.Hour)), "lockToken": text("x")},
 	}
 	for name, item := range corrupt {
@@ -138,11 +140,14 @@ func TestCorruptItems(t *testing.T) {
 	if f.Mentions(err, "is no ShedLock record"); len(found) != 1 {
 		t.Errorf("before its error, the listing has %+v", found)
 	}
-	for name := range corrupt {
+	for name, item := range corrupt {
 		_, err := shedlock.New(p).Acquire(t.Context(), shedlock.Config{Name: name, AtMostFor: long})
 		f.Mentions(err, `"`+name+`"`)
 		if _, failed := errors.AsType[*shedlock.StoreError](err); !failed {
 			t.Errorf("%s: got %v, want a store error", name, err)
+		}
+		if after := f.get(attributes{"_id": text(name)}); !reflect.DeepEqual(after, item) {
+			t.Errorf("%s: the item became %v", name, after)
 		}
 	}
 }
