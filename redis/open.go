@@ -28,9 +28,7 @@ func open(ctx context.Context, u *url.URL) (providers.Store, error) {
 	}
 	client := t.newClient()
 	p, err := New(client, t.options...)
-	if err != nil {
-		err = storeurl.Invalid("%w", err)
-	} else {
+	if err == nil {
 		p.closeClient, p.sockets = client.Close, t.sockets
 		// The scripts need TIME too, whereas a user may be denied PING.
 		err = advise(await(ctx, func(ctx context.Context) error { return client.Time(ctx).Err() }), u.Scheme)

@@ -14,7 +14,6 @@
 package redis
 
 import (
-	"errors"
 	"fmt"
 	"strings"
 	"sync"
@@ -79,26 +78,27 @@ func WithReplicas(n int) Option { return func(s *settings) { s.replicas = &n } }
 // New returns a Provider over a client from go-redis's NewClient,
 // NewFailoverClient or NewClusterClient, which the caller still owns. It does
 // not contact the server. Whatever the client's settings, calls go to a primary,
-// end with their context and are not repeated by the client.
+// end with their context and are not repeated by the client. An error wraps
+// [shedlock.ErrConfig].
 func New(client goredis.UniversalClient, options ...Option) (*Provider, error) {
 	s := settings{prefix: defaultPrefix, env: defaultEnv}
 	for _, option := range options {
 		option(&s)
 	}
 	if s.prefix == "" || s.env == "" || strings.ContainsFunc(s.prefix+s.env, unicode.IsControl) {
-		return nil, fmt.Errorf("redis: prefix %q and env %q must not be empty or have control characters", s.prefix, s.env)
+		return nil, fmt.Errorf("%w: the Redis prefix %q and env %q must not be empty or have control characters", shedlock.ErrConfig, s.prefix, s.env)
 	}
 	p := &Provider{keys: keyspace(s.prefix + ":" + s.env + ":"), replicas: automatic}
 	if s.replicas != nil {
 		if p.replicas = *s.replicas; p.replicas < 0 {
-			return nil, errors.New("redis: the number of replicas must not be negative")
+			return nil, fmt.Errorf("%w: the number of Redis replicas must not be negative", shedlock.ErrConfig)
 		}
 	}
 	p.server, _ = client.(*goredis.Client)
 	p.cluster, _ = client.(*goredis.ClusterClient)
 	if p.server == nil && p.cluster == nil {
-		return nil, fmt.Errorf("redis: got %T, need a *redis.Client or *redis.ClusterClient that is not nil; "+
-			"a client that moves keys between independent servers, as a Ring does, would grant a lock twice", client)
+		return nil, fmt.Errorf("%w: got %T, need a *redis.Client or *redis.ClusterClient that is not nil; "+
+			"a client that moves keys between independent servers, as a Ring does, would grant a lock twice", shedlock.ErrConfig, client)
 	}
 	return p, nil
 }
