@@ -84,6 +84,9 @@ func (s *settings) measureStore(ctx context.Context, t *target, rep *report) err
 	defer o.Close()
 
 	var failures error
+	if t.jit {
+		_, failures = (&settings{rounds: 5, round: time.Second}).measure(ctx, t, benchCase{lock, 16, ""}, server.URL)
+	}
 	measure := func(cases []benchCase) {
 		for _, c := range cases {
 			if !s.cases.MatchString(c.String()) || t.slow && (c.callers > 256 || c.condition == crowded) ||

@@ -33,6 +33,8 @@ type target struct {
 	// slow is set for a store that cannot serve thousands of calls at once
 	// within the time limit; it skips the large cases.
 	slow bool
+	// jit is set for a server that compiles itself as it runs, and needs warming up.
+	jit bool
 	// plant, if set, stands in for [fill] on a store that adds names slowly.
 	plant func(ctx context.Context, serverURL, prefix string, n int) error
 }

@@ -21,7 +21,7 @@ import (
 
 func init() {
 	targets = append(targets, &target{
-		name: "dynamodb", server: servers.DynamoDB, slow: true, plant: plantItems,
+		name: "dynamodb", server: servers.DynamoDB, slow: true, jit: true, plant: plantItems,
 		peers: []peer{{"ShedLock's calls", openDynamoJava}},
 	})
 }
