@@ -2,6 +2,7 @@ package zookeeper
 
 import (
 	"context"
+	"sync"
 	"time"
 )
 
@@ -30,6 +31,12 @@ func detached(ctx context.Context, f func() error) error {
 	default:
 		go work(j)
 	}
+	// Most calls are over before it would pay to watch their context.
+	select {
+	case err := <-j.done:
+		return err
+	case <-soon():
+	}
 	select {
 	case err := <-j.done:
 		return err
@@ -49,4 +56,25 @@ func work(j job) {
 			return
 		}
 	}
+}
+
+var beat struct {
+	sync.Mutex
+	next chan struct{}
+}
+
+// soon returns a channel, shared by its callers, that is closed within 10 ms.
+func soon() <-chan struct{} {
+	beat.Lock()
+	defer beat.Unlock()
+	if beat.next == nil {
+		beat.next = make(chan struct{})
+		time.AfterFunc(10*time.Millisecond, func() {
+			beat.Lock()
+			defer beat.Unlock()
+			close(beat.next)
+			beat.next = nil
+		})
+	}
+	return beat.next
 }

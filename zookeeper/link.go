@@ -100,6 +100,26 @@ type wire struct {
 	link    *link
 	reader  *bufio.Reader
 	greeted bool
+	// readBy and writeBy are the deadlines in force, each used by one goroutine.
+	readBy, writeBy time.Time
+}
+
+func (w *wire) SetReadDeadline(t time.Time) error {
+	return moveDeadline(&w.readBy, t, w.Conn.SetReadDeadline)
+}
+
+func (w *wire) SetWriteDeadline(t time.Time) error {
+	return moveDeadline(&w.writeBy, t, w.Conn.SetWriteDeadline)
+}
+
+// moveDeadline lets a deadline stand that is only a little early. The client sets
+// one before each read and write and clears it after, which keeps timers busy.
+func moveDeadline(current *time.Time, t time.Time, set func(time.Time) error) error {
+	if early := t.Sub(*current); t.IsZero() || early >= 0 && early < time.Until(t)/16 {
+		return nil
+	}
+	*current = t
+	return set(t)
 }
 
 func (w *wire) Read(b []byte) (int, error) {
