@@ -2,8 +2,8 @@ package dynamodb_test
 
 import (
 	"errors"
-	"regexp"
 	"reflect"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
