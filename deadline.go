@@ -5,6 +5,8 @@ import (
 	"errors"
 	"sync"
 	"time"
+
+	"github.com/shedlock-go/shedlock/internal/wallclock"
 )
 
 // A callContext is [context.WithDeadline] on an [alarmClock], which it sets only
@@ -62,7 +64,7 @@ func (c *callContext) Done() <-chan struct{} { return c.started().Done() }
 
 func (c *callContext) Deadline() (time.Time, bool) {
 	if outer, ok := c.parent.Deadline(); ok {
-		return earlier(outer, c.deadline), true
+		return wallclock.Earlier(outer, c.deadline), true
 	}
 	return c.deadline, true
 }

@@ -7,6 +7,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/shedlock-go/shedlock/internal/wallclock"
 )
 
 const (
@@ -33,7 +35,7 @@ func (e batchError) Unwrap() error { return e.error }
 // but would keep an overloaded store down.
 func (q *queue[Q, R]) exchange(deadline time.Time, calls []*queued[Q, R]) {
 	patience := min(batchTime, q.op.timeout/2)
-	limit := earlier(deadline, time.Now().Add(patience))
+	limit := wallclock.Earlier(deadline, time.Now().Add(patience))
 	err := q.roundTrip(limit, calls)
 	timedOut := time.Until(limit) <= 0
 	persistent := func(c *queued[Q, R]) bool { return c.try >= batchTries }
@@ -45,7 +47,7 @@ func (q *queue[Q, R]) exchange(deadline time.Time, calls []*queued[Q, R]) {
 		c.repeated = true
 	}
 	switch {
-	case len(calls) <= fewCalls, !timedOut && !isTransient(err), q.answersAlone(earlier(deadline, time.Now().Add(patience/2)), calls):
+	case len(calls) <= fewCalls, !timedOut && !isTransient(err), q.answersAlone(wallclock.Earlier(deadline, time.Now().Add(patience/2)), calls):
 		for _, c := range calls {
 			c.err = batchError{c.err}
 		}
@@ -94,10 +96,3 @@ func (q *queue[Q, R]) answersAlone(deadline time.Time, calls []*queued[Q, R]) bo
 }
 
 func answered(err error) bool { return err == nil || errors.Is(err, ErrLost) }
-
-func earlier(a, b time.Time) time.Time {
-	if a.Before(b) {
-		return a
-	}
-	return b
-}

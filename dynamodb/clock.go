@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/shedlock-go/shedlock"
+	"github.com/shedlock-go/shedlock/internal/wallclock"
 )
 
 const (
@@ -31,7 +32,9 @@ func (s span) at(moment time.Time) span {
 
 // likely returns the node's own time if that is within the bounds, as it is
 // then the better guess, or else the nearer bound.
-func (s span) likely() time.Time { return earlier(later(s.moment.Round(0), s.earliest), s.latest) }
+func (s span) likely() time.Time {
+	return wallclock.Earlier(later(s.moment.Round(0), s.earliest), s.latest)
+}
 
 // agreed returns the bounds that any node has after one more reply, so that a
 // lock which is reported as free can be taken by all.
@@ -50,7 +53,7 @@ func (c *clock) observe(date, sent, received time.Time) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	old := c.bounds.at(received)
-	both := span{later(old.earliest, fresh.earliest), earlier(old.latest, fresh.latest), received}
+	both := span{later(old.earliest, fresh.earliest), wallclock.Earlier(old.latest, fresh.latest), received}
 	// Bounds that contradict each other mean that one of the clocks has jumped.
 	if c.bounds.moment.IsZero() || both.earliest.After(both.latest) {
 		both = fresh
@@ -94,13 +97,6 @@ var errClockJumped = shedlock.Transient(errors.New("DynamoDB's clock jumped ahea
 func (c *clock) outran(used span) bool {
 	s, ok := c.read(used.moment)
 	return ok && s.earliest.After(used.latest)
-}
-
-func earlier(a, b time.Time) time.Time {
-	if a.Before(b) {
-		return a
-	}
-	return b
 }
 
 func later(a, b time.Time) time.Time {

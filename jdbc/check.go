@@ -119,7 +119,7 @@ func (p *Provider) checkRows(ctx context.Context, t *table, q querier) []shedloc
 				corrupt = []shedlock.Finding{failure("rows", err)}
 			case !l.marked && t.since(&l) > l.now+shedlock.MaxTickLead.Milliseconds():
 				zone = failure("timezone", fmt.Errorf("read in %v, lock %q was taken in the future, at %s; set timezone to the zone in which %.300q writes",
-					t.zone, after, wallclock.FromMillis(t.since(&l)).UTC().Format(time.RFC3339), l.owner))
+					t.zone, after, wallclock.FromMillis(t.since(&l)).Format(time.RFC3339), l.owner))
 			}
 		}
 		if len(found.rows) < pageSize {

@@ -22,3 +22,11 @@ func Wait(done <-chan struct{}, d time.Duration) bool {
 		return false
 	}
 }
+
+// Earlier returns the earlier of two times.
+func Earlier(a, b time.Time) time.Time {
+	if a.Before(b) {
+		return a
+	}
+	return b
+}
