@@ -35,6 +35,58 @@ type BatchAnswer struct {
 	Err error
 }
 
+// A BatchInspector is a [Batcher] that can also read many locks in one round
+// trip. If it returns an error, the names may be read one by one.
+type BatchInspector interface {
+	// InspectBatch is [Provider.Inspect] for many names.
+	InspectBatch(ctx context.Context, names []string) ([]Record, error)
+}
+
+// A RunStore is a [Provider] that can keep a run record beside each lock: a few
+// kilobytes of text, which it stores and does not interpret. A run record is as
+// durable as a lock and never expires. It is not part of the lock's record: it
+// is not listed, needs no lock to exist, and neither Java nor a damaged run
+// record affects the other.
+//
+// The names in a call are distinct, and the result has one entry for each, in
+// the same order. A call has one name or, on a [Batcher], up to its batch size.
+// If this store has no room for run records, as when a table is missing, the
+// error wraps [errors.ErrUnsupported] and says what to do.
+type RunStore interface {
+	// ReadRuns returns the latest run records. A name that has none gets
+	// version zero and no data.
+	ReadRuns(ctx context.Context, names []string) ([]RunRecord, error)
+	// SwapRuns stores each record's Data if the stored record still has its
+	// Version, and reports which it stored. Version zero creates a record, and
+	// empty Data deletes one. The call as a whole need not be atomic.
+	SwapRuns(ctx context.Context, records []RunRecord) (swapped []bool, err error)
+}
+
+// MaxRunRecordBytes is the most data that a [RunStore] is asked to keep for a name.
+const MaxRunRecordBytes = 8000
+
+// A RunRecord is what a [RunStore] keeps for one name.
+type RunRecord struct {
+	// Name is the lock's name.
+	Name string
+	// Data is valid UTF-8 without NUL, of at most [MaxRunRecordBytes].
+	Data string
+	// Version is the provider's choice. It changes with each write, and does not
+	// come back after a deletion.
+	Version int64
+}
+
+// A Pruner is a [Lister] that can delete the records of locks that are no longer used.
+type Pruner interface {
+	// Prunable reports whether a free lock's record, as listed, may be deleted.
+	// One that another program depends on may not.
+	Prunable(seen Record) bool
+	// Prune deletes each prunable record, with its last tick, unless the lock is
+	// live or was acquired since it was listed, and reports which it deleted. A
+	// call has one record or, on a [Batcher], up to its batch size.
+	Prune(ctx context.Context, seen []Record) (deleted []bool, err error)
+}
+
 // A Lister is a [Provider] that can enumerate its locks.
 type Lister interface {
 	// List calls page with the records whose names start with prefix, Java's

@@ -20,7 +20,9 @@ import (
 // time. Network errors and time-outs are retried; it marks other errors that may
 // pass with [Transient].
 //
-// [Batcher], [Lister], [Unlocker] and [Checker] are optional.
+// Package providers/cas makes a Provider of any store that can compare and swap.
+// [Batcher], [BatchInspector], [Lister], [Unlocker], [Pruner], [RunStore] and
+// [Checker] are optional.
 type Provider interface {
 	// Acquire decides a claim, by the first of these rules that applies:
 	//
@@ -35,7 +37,12 @@ type Provider interface {
 	//
 	// A refusal changes nothing and is not an error; a failure is never a
 	// refusal. A name beyond the store's limit, which must allow 64 characters,
-	// is an error that states the limit. [Claim.Judge] applies rules 2 to 5.
+	// is an error that states the limit and wraps [ErrConfig]. Package
+	// providers/rules has these rules, and those of the other methods, as
+	// functions.
+	//
+	// A claim that reaches the store after ctx's deadline should change nothing:
+	// its sender has gone, and the tick would be spent without a run.
 	Acquire(ctx context.Context, c Claim) (Answer, error)
 
 	// Extend makes the lock last at least e.For from now; it never shortens

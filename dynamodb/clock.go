@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/shedlock-go/shedlock"
-	"github.com/shedlock-go/shedlock/internal/wallclock"
 )
 
 const (
@@ -33,7 +32,7 @@ func (s span) at(moment time.Time) span {
 // likely returns the node's own time if that is within the bounds, as it is
 // then the better guess, or else the nearer bound.
 func (s span) likely() time.Time {
-	return wallclock.Earlier(later(s.moment.Round(0), s.earliest), s.latest)
+	return earlier(later(s.moment.Round(0), s.earliest), s.latest)
 }
 
 // agreed returns the bounds that any node has after one more reply, so that a
@@ -53,7 +52,7 @@ func (c *clock) observe(date, sent, received time.Time) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	old := c.bounds.at(received)
-	both := span{later(old.earliest, fresh.earliest), wallclock.Earlier(old.latest, fresh.latest), received}
+	both := span{later(old.earliest, fresh.earliest), earlier(old.latest, fresh.latest), received}
 	// Bounds that contradict each other mean that one of the clocks has jumped.
 	if c.bounds.moment.IsZero() || both.earliest.After(both.latest) {
 		both = fresh
@@ -101,6 +100,13 @@ func (c *clock) outran(used span) bool {
 
 func later(a, b time.Time) time.Time {
 	if a.After(b) {
+		return a
+	}
+	return b
+}
+
+func earlier(a, b time.Time) time.Time {
+	if a.Before(b) {
 		return a
 	}
 	return b

@@ -8,7 +8,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/shedlock-go/shedlock"
-	"github.com/shedlock-go/shedlock/internal/java"
+	"github.com/shedlock-go/shedlock/providers/java"
 )
 
 // A lockValue is the state of a grant: the value of its key. The key's revision

@@ -10,7 +10,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/shedlock-go/shedlock"
-	"github.com/shedlock-go/shedlock/internal/java"
+	"github.com/shedlock-go/shedlock/providers/java"
 )
 
 // conclude settles the uses of extensions or releases, and returns their errors.

@@ -12,7 +12,7 @@ import (
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 
 	"github.com/shedlock-go/shedlock"
-	"github.com/shedlock-go/shedlock/internal/java"
+	"github.com/shedlock-go/shedlock/providers/java"
 )
 
 // An entry is the two keys of a name, as of one revision. Either may be nil.

@@ -12,8 +12,8 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/backoff"
 
-	"github.com/shedlock-go/shedlock/internal/storeurl"
 	"github.com/shedlock-go/shedlock/providers"
+	"github.com/shedlock-go/shedlock/providers/storeurl"
 )
 
 func init() { providers.Register("etcd", open) }

@@ -8,8 +8,7 @@ import (
 	"time"
 
 	"github.com/shedlock-go/shedlock"
-	"github.com/shedlock-go/shedlock/internal/providerkit"
-	"github.com/shedlock-go/shedlock/internal/wallclock"
+	"github.com/shedlock-go/shedlock/providers/storeutil"
 )
 
 // checkedPages bounds how many pages of rows Check reads.
@@ -24,7 +23,7 @@ func (p *Provider) Check(ctx context.Context) []shedlock.Finding {
 	}
 	nameType, _, _ := t.dialect.types()
 	findings := []shedlock.Finding{
-		providerkit.Healthy("table", "%s has a unique name", p.tableName),
+		storeutil.Healthy("table", "%s has a unique name", p.tableName),
 		t.nameColumn.checkCollation(", or change the column to " + nameType),
 		t.checkTimes(),
 	}
@@ -54,7 +53,7 @@ func failure(check string, err error) shedlock.Finding {
 // checkCollation adds otherwise to its remedy.
 func (c *column) checkCollation(otherwise string) shedlock.Finding {
 	if c.folds == "" {
-		return providerkit.Healthy("collation", "names that differ in letter case are different locks")
+		return storeutil.Healthy("collation", "names that differ in letter case are different locks")
 	}
 	return shedlock.Finding{
 		Check: "collation", Severity: shedlock.Warning,
@@ -65,7 +64,7 @@ func (c *column) checkCollation(otherwise string) shedlock.Finding {
 
 func (t *table) checkTimes() shedlock.Finding {
 	if t.grain == time.Millisecond {
-		return providerkit.Healthy("precision", "times are kept to the millisecond")
+		return storeutil.Healthy("precision", "times are kept to the millisecond")
 	}
 	_, want, _ := t.dialect.types()
 	return shedlock.Finding{
@@ -91,7 +90,7 @@ func (p *Provider) checkWrites(ctx context.Context, t *table, q querier) []shedl
 	}
 	switch {
 	case err == nil:
-		return []shedlock.Finding{providerkit.Healthy("read-only", "the database takes writes"), providerkit.Healthy("rights", "the user may read, add and change locks")}
+		return []shedlock.Finding{storeutil.Healthy("read-only", "the database takes writes"), storeutil.Healthy("rights", "the user may read, add and change locks")}
 	case classify(err) == readOnlyFault:
 		return []shedlock.Finding{failure("read-only", err)}
 	}
@@ -100,9 +99,9 @@ func (p *Provider) checkWrites(ctx context.Context, t *table, q querier) []shedl
 
 func (p *Provider) checkRows(ctx context.Context, t *table, q querier) []shedlock.Finding {
 	var corrupt []shedlock.Finding
-	zone := providerkit.Healthy("timezone", "no row needs a time zone")
+	zone := storeutil.Healthy("timezone", "no row needs a time zone")
 	if t.zoneStated {
-		zone = providerkit.Healthy("timezone", "times are written and read in %v", t.zone)
+		zone = storeutil.Healthy("timezone", "times are written and read in %v", t.zone)
 	}
 	after := ""
 	for range checkedPages {
@@ -119,7 +118,7 @@ func (p *Provider) checkRows(ctx context.Context, t *table, q querier) []shedloc
 				corrupt = []shedlock.Finding{failure("rows", err)}
 			case !l.marked && t.since(&l) > l.now+shedlock.MaxTickLead.Milliseconds():
 				zone = failure("timezone", fmt.Errorf("read in %v, lock %q was taken in the future, at %s; set timezone to the zone in which %.300q writes",
-					t.zone, after, wallclock.FromMillis(t.since(&l)).Format(time.RFC3339), l.owner))
+					t.zone, after, storeutil.FromMillis(t.since(&l)).Format(time.RFC3339), l.owner))
 			}
 		}
 		if len(found.rows) < pageSize {

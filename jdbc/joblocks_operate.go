@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/shedlock-go/shedlock"
-	"github.com/shedlock-go/shedlock/internal/providerkit"
+	"github.com/shedlock-go/shedlock/providers/storeutil"
 )
 
 // Inspect implements [shedlock.Provider]. The owner is "go:VERSION" or, for a
@@ -101,7 +101,7 @@ func (p *JobLocks) Check(ctx context.Context) []shedlock.Finding {
 		return []shedlock.Finding{failure("table", err)}
 	}
 	collation := t.nameColumn.checkCollation("")
-	return []shedlock.Finding{providerkit.Healthy("table", "%s has the job_locks layout", p.tableName), collation, p.checkNames(ctx), p.checkRows(ctx)}
+	return []shedlock.Finding{storeutil.Healthy("table", "%s has the job_locks layout", p.tableName), collation, p.checkNames(ctx), p.checkRows(ctx)}
 }
 
 func (p *JobLocks) checkNames(ctx context.Context) shedlock.Finding {
@@ -117,11 +117,11 @@ func (p *JobLocks) checkNames(ctx context.Context) shedlock.Finding {
 	if err != nil {
 		return failure("names", err)
 	}
-	return providerkit.Healthy("names", "no name has two rows")
+	return storeutil.Healthy("names", "no name has two rows")
 }
 
 func (p *JobLocks) checkRows(ctx context.Context) shedlock.Finding {
-	finding := providerkit.Healthy("rows", "no row is malformed, or left busy by an expired lock")
+	finding := storeutil.Healthy("rows", "no row is malformed, or left busy by an expired lock")
 	err := p.eachPage(ctx, "", func(rows []jobRow) error {
 		for _, r := range rows {
 			switch {

@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/shedlock-go/shedlock"
-	"github.com/shedlock-go/shedlock/internal/wallclock"
+	"github.com/shedlock-go/shedlock/providers/storeutil"
 )
 
 func errorsOf(calls []call, err error) ([]error, error) {
@@ -40,7 +40,7 @@ func (p *Provider) AcquireBatch(ctx context.Context, cs []shedlock.Claim) ([]she
 
 // granted is the answer to the claim that wrote m.
 func (m *mark) granted() shedlock.Answer {
-	return shedlock.Answer{Verdict: shedlock.Granted, Token: m.token, LastTick: wallclock.FromMillis(m.previous)}
+	return shedlock.Answer{Verdict: shedlock.Granted, Token: m.token, LastTick: storeutil.FromMillis(m.previous)}
 }
 
 func (t *table) acquire(c *shedlock.Claim, a *shedlock.Answer, tried *change, l *lock) (*change, error) {

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/shedlock-go/shedlock"
-	"github.com/shedlock-go/shedlock/internal/providerkit"
+	"github.com/shedlock-go/shedlock/providers/storeutil"
 )
 
 // Acquire implements [shedlock.Provider].
@@ -53,7 +53,7 @@ func (p *Provider) Extend(ctx context.Context, e shedlock.Extension) error {
 	if done, err := p.retime(ctx, &e.Grant, e.For, true); done {
 		return err
 	}
-	return providerkit.Only(p.ExtendBatch(ctx, []shedlock.Extension{e}))
+	return storeutil.Only(p.ExtendBatch(ctx, []shedlock.Extension{e}))
 }
 
 // Release implements [shedlock.Provider]. It never deletes a row, which Java
@@ -64,7 +64,7 @@ func (p *Provider) Release(ctx context.Context, r shedlock.Release) error {
 			return err
 		}
 	}
-	return providerkit.Only(p.ReleaseBatch(ctx, []shedlock.Release{r}))
+	return storeutil.Only(p.ReleaseBatch(ctx, []shedlock.Release{r}))
 }
 
 func (p *Provider) retime(ctx context.Context, g *shedlock.Grant, d time.Duration, extend bool) (done bool, err error) {

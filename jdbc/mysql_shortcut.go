@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/shedlock-go/shedlock"
-	"github.com/shedlock-go/shedlock/internal/wallclock"
+	"github.com/shedlock-go/shedlock/providers/storeutil"
 )
 
 // MySQL's UPDATE returns no rows, but it does return the one number that was
@@ -116,7 +116,7 @@ func (s *mysqlShortcut) acquire(ctx context.Context, p *Provider, c *shedlock.Cl
 			c.Name, ours, c.Tick.Add(-shedlock.MaxTickLead).UnixMicro(), tick, base, tick, tick, base)
 		a.Token = base + n&(1<<tokenBits-1)
 		if step := n >> tokenBits; step > 0 {
-			a.LastTick = wallclock.FromMillis(tick - step)
+			a.LastTick = storeutil.FromMillis(tick - step)
 		}
 	}
 	switch {
@@ -126,7 +126,7 @@ func (s *mysqlShortcut) acquire(ctx context.Context, p *Provider, c *shedlock.Cl
 	case n == 0:
 		return shedlock.Answer{}, err
 	case n%2 == 1:
-		return shedlock.Answer{Verdict: shedlock.TickDone, LastTick: wallclock.FromMillis(n / 2)}, err
+		return shedlock.Answer{Verdict: shedlock.TickDone, LastTick: storeutil.FromMillis(n / 2)}, err
 	}
 	return shedlock.Answer{Verdict: shedlock.Held, Left: time.UnixMicro(n / 2).Sub(time.UnixMicro(0))}, err
 }

@@ -7,8 +7,7 @@ import (
 	"strings"
 
 	"github.com/shedlock-go/shedlock"
-	"github.com/shedlock-go/shedlock/internal/providerkit"
-	"github.com/shedlock-go/shedlock/internal/wallclock"
+	"github.com/shedlock-go/shedlock/providers/storeutil"
 )
 
 const pageSize = 1000
@@ -34,7 +33,7 @@ func (t *table) fullRecord(name string, r *row, found *reading) (shedlock.Record
 		return shedlock.Record{}, err
 	}
 	record := l.record()
-	record.Name, record.Since = name, wallclock.FromMillis(t.since(&l))
+	record.Name, record.Since = name, storeutil.FromMillis(t.since(&l))
 	return record, nil
 }
 
@@ -90,7 +89,7 @@ func (p *Provider) readPage(ctx context.Context, t *table, q querier, prefix, af
 // Unlock implements [shedlock.Unlocker]. It marks a row of Java's as Go's, so
 // that its holder's release finds nothing to prolong.
 func (p *Provider) Unlock(ctx context.Context, seen shedlock.Record, forgetTick bool) error {
-	return providerkit.Only(errorsOf(p.settle(ctx, 1, func(int) string { return seen.Name }, func(t *table, _ *call, l *lock) (*change, error) {
+	return storeutil.Only(errorsOf(p.settle(ctx, 1, func(int) string { return seen.Name }, func(t *table, _ *call, l *lock) (*change, error) {
 		m := l.mark
 		if forgetTick {
 			m.tick, m.previous = 0, 0

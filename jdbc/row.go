@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/shedlock-go/shedlock"
-	"github.com/shedlock-go/shedlock/internal/wallclock"
+	"github.com/shedlock-go/shedlock/providers/storeutil"
 )
 
 // A row is a lock as it is stored. Its times are digits: what a wall clock
@@ -200,7 +200,7 @@ func (t *table) since(l *lock) int64 {
 
 // record leaves out the name and Since, which a decision does not need.
 func (l *lock) record() shedlock.Record {
-	r := shedlock.Record{Held: l.live(), Owner: l.owner, Token: l.token, LastTick: wallclock.FromMillis(l.tick), Now: l.clock}
+	r := shedlock.Record{Held: l.live(), Owner: l.owner, Token: l.token, LastTick: storeutil.FromMillis(l.tick), Now: l.clock}
 	if r.Held {
 		r.Left = time.UnixMilli(l.until).Sub(time.UnixMilli(l.now))
 	}

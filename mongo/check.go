@@ -7,7 +7,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/bson"
 
 	"github.com/shedlock-go/shedlock"
-	"github.com/shedlock-go/shedlock/internal/providerkit"
+	"github.com/shedlock-go/shedlock/providers/storeutil"
 )
 
 // Check implements [shedlock.Checker]. It reports on the replica set, and on
@@ -25,7 +25,7 @@ func (p *Provider) Check(ctx context.Context) []shedlock.Finding {
 	case err != nil:
 		return append(findings, unchecked("collection", err))
 	case len(collections.Cursor.FirstBatch) == 0:
-		return append(findings, providerkit.Healthy("collection", "%q does not exist yet; the first lock creates it", p.collection))
+		return append(findings, storeutil.Healthy("collection", "%q does not exist yet; the first lock creates it", p.collection))
 	}
 	findings = append(findings, collections.Cursor.FirstBatch[0].finding())
 
@@ -40,7 +40,7 @@ func (p *Provider) Check(ctx context.Context) []shedlock.Finding {
 		}
 	}
 	if len(findings) == before {
-		findings = append(findings, providerkit.Healthy("indexes", "no index deletes or rejects locks"))
+		findings = append(findings, storeutil.Healthy("indexes", "no index deletes or rejects locks"))
 	}
 	return findings
 }
@@ -82,9 +82,9 @@ func (h hello) finding() shedlock.Finding {
 			Detail: fmt.Sprintf("replica set %q has an arbiter, so the loss of one data member can stop all majority writes, and with them all locks", h.Set),
 			Remedy: "Replace the arbiter with a member that holds data."}
 	case h.Set != "":
-		return providerkit.Healthy(check, "a majority of replica set %q confirms each lock", h.Set)
+		return storeutil.Healthy(check, "a majority of replica set %q confirms each lock", h.Set)
 	}
-	return providerkit.Healthy(check, "a single server journals each lock")
+	return storeutil.Healthy(check, "a single server journals each lock")
 }
 
 type collectionInfo struct {
@@ -106,7 +106,7 @@ func (c collectionInfo) finding() shedlock.Finding {
 		f.Severity = shedlock.Warning
 		f.Detail = fmt.Sprintf("%q has collation %q, so names that differ only in case or accents may be one lock", c.Name, locale)
 	default:
-		return providerkit.Healthy(f.Check, "%q compares names byte for byte", c.Name)
+		return storeutil.Healthy(f.Check, "%q compares names byte for byte", c.Name)
 	}
 	return f
 }

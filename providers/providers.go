@@ -21,8 +21,8 @@ import (
 	"time"
 
 	"github.com/shedlock-go/shedlock"
-	"github.com/shedlock-go/shedlock/internal/storeurl"
 	"github.com/shedlock-go/shedlock/providers/memory"
+	"github.com/shedlock-go/shedlock/providers/storeurl"
 )
 
 // openTimeout limits Open when its context has no deadline.

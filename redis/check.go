@@ -7,7 +7,7 @@ import (
 	goredis "github.com/redis/go-redis/v9"
 
 	"github.com/shedlock-go/shedlock"
-	"github.com/shedlock-go/shedlock/internal/providerkit"
+	"github.com/shedlock-go/shedlock/providers/storeutil"
 )
 
 // Check implements [shedlock.Checker]. For each primary it reports on eviction,
@@ -62,7 +62,7 @@ func checkEviction(limit, policy string) shedlock.Finding {
 		return finding(check, shedlock.Warning, "the eviction policy is unknown, as neither INFO nor CONFIG GET gives it",
 			"Make sure that maxmemory-policy is noeviction, or allow this user INFO.")
 	case policy == "noeviction":
-		return providerkit.Healthy(check, "maxmemory-policy is noeviction")
+		return storeutil.Healthy(check, "maxmemory-policy is noeviction")
 	case limit == "0":
 		return finding(check, shedlock.Warning, fmt.Sprintf("maxmemory-policy %s will drop live locks if maxmemory is ever set", policy), remedy)
 	}
@@ -84,7 +84,7 @@ func (p *Provider) checkReplication(info map[string]string) shedlock.Finding {
 		return finding(check, shedlock.Danger, fmt.Sprintf("a lock needs %d replicas, and the primary has %d", p.replicas, replicas),
 			"Repair replication, or set replicas to a lower number.")
 	case replicas == 0:
-		return providerkit.Healthy(check, "the primary has no replica to fail over to")
+		return storeutil.Healthy(check, "the primary has no replica to fail over to")
 	case p.replicas == 0:
 		return finding(check, shedlock.Danger, "locks do not wait for the primary's replicas, so a failover can lose them",
 			"Leave out replicas=0 or WithReplicas(0).")
@@ -92,14 +92,14 @@ func (p *Provider) checkReplication(info map[string]string) shedlock.Finding {
 		return finding(check, shedlock.Warning, "locks wait for the replicas, but a primary that has lost them all goes on alone, even if another took its place",
 			"If that is worse than an outage, set min-replicas-to-write on the servers, or replicas here.")
 	}
-	return providerkit.Healthy(check, "locks wait for replicas, of which the primary has %d", replicas)
+	return storeutil.Healthy(check, "locks wait for replicas, of which the primary has %d", replicas)
 }
 
 func checkPersistence(info map[string]string) shedlock.Finding {
 	const check, remedy = "persistence", "Set appendonly to yes, and appendfsync to always if locks must outlast a power cut."
 	switch info["aof_enabled"] {
 	case "1":
-		return providerkit.Healthy(check, "appendonly is on")
+		return storeutil.Healthy(check, "appendonly is on")
 	case "0":
 		return finding(check, shedlock.Warning, "appendonly is off, so a restart can forget live locks and ticks", remedy)
 	}

@@ -10,8 +10,8 @@ import (
 	goredis "github.com/redis/go-redis/v9"
 
 	"github.com/shedlock-go/shedlock"
-	"github.com/shedlock-go/shedlock/internal/java"
-	"github.com/shedlock-go/shedlock/internal/wallclock"
+	"github.com/shedlock-go/shedlock/providers/java"
+	"github.com/shedlock-go/shedlock/providers/storeutil"
 )
 
 // scanCount is about how many keys the server looks at for one page.
@@ -40,7 +40,7 @@ func (c *call) record(name string) (shedlock.Record, error) {
 	}
 	r := shedlock.Record{
 		Name: name, Held: value != "",
-		Now: time.UnixMicro(numbers[0]), Left: millis(numbers[1]), LastTick: wallclock.FromMillis(numbers[2]),
+		Now: time.UnixMicro(numbers[0]), Left: millis(numbers[1]), LastTick: storeutil.FromMillis(numbers[2]),
 	}
 	if r.Since, r.Owner, ok = java.ParseAdded(value); r.Held && !ok {
 		return shedlock.Record{}, foreignError(c.key)

@@ -5,8 +5,7 @@ import (
 	"time"
 
 	"github.com/shedlock-go/shedlock"
-	"github.com/shedlock-go/shedlock/internal/providerkit"
-	"github.com/shedlock-go/shedlock/internal/wallclock"
+	"github.com/shedlock-go/shedlock/providers/storeutil"
 )
 
 // Acquire implements [shedlock.Provider].
@@ -20,12 +19,12 @@ func (p *Provider) Acquire(ctx context.Context, c shedlock.Claim) (shedlock.Answ
 
 // Extend implements [shedlock.Provider].
 func (p *Provider) Extend(ctx context.Context, e shedlock.Extension) error {
-	return providerkit.Only(p.ExtendBatch(ctx, []shedlock.Extension{e}))
+	return storeutil.Only(p.ExtendBatch(ctx, []shedlock.Extension{e}))
 }
 
 // Release implements [shedlock.Provider].
 func (p *Provider) Release(ctx context.Context, r shedlock.Release) error {
-	return providerkit.Only(p.ReleaseBatch(ctx, []shedlock.Release{r}))
+	return storeutil.Only(p.ReleaseBatch(ctx, []shedlock.Release{r}))
 }
 
 // AcquireBatch implements [shedlock.Batcher].
@@ -72,7 +71,7 @@ func (p *Provider) ReleaseBatch(ctx context.Context, rs []shedlock.Release) ([]e
 // Unlock implements [shedlock.Unlocker].
 func (p *Provider) Unlock(ctx context.Context, seen shedlock.Record, forgetTick bool) error {
 	calls := []call{{key: p.keys.lock(seen.Name), owner: seen.Owner, extra: flag(forgetTick)}}
-	return providerkit.Only(p.change(ctx, unlockScript, calls, shedlock.ErrHeld))
+	return storeutil.Only(p.change(ctx, unlockScript, calls, shedlock.ErrHeld))
 }
 
 // change runs a script that answers yes or no, and gives the error no for a no.
@@ -105,7 +104,7 @@ func (c *call) answer() (shedlock.Answer, error) {
 		return shedlock.Answer{Verdict: shedlock.Held, Left: millis(-n)}, nil
 	}
 	numbers, _, ok := fields(c.reply)
-	a := shedlock.Answer{Verdict: shedlock.Verdict(numbers[0]), LastTick: wallclock.FromMillis(numbers[2])}
+	a := shedlock.Answer{Verdict: shedlock.Verdict(numbers[0]), LastTick: storeutil.FromMillis(numbers[2])}
 	switch {
 	case !ok:
 		return shedlock.Answer{}, oddReply(c)

@@ -10,7 +10,7 @@ import (
 
 	goredis "github.com/redis/go-redis/v9"
 
-	"github.com/shedlock-go/shedlock/internal/java"
+	"github.com/shedlock-go/shedlock/providers/java"
 )
 
 //go:embed lua

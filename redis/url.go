@@ -10,7 +10,7 @@ import (
 
 	goredis "github.com/redis/go-redis/v9"
 
-	"github.com/shedlock-go/shedlock/internal/storeurl"
+	"github.com/shedlock-go/shedlock/providers/storeurl"
 )
 
 // clientDefaults are go-redis's parameters where ours differ from its own.

@@ -4,13 +4,13 @@ import (
 	"context"
 
 	"github.com/shedlock-go/shedlock"
-	"github.com/shedlock-go/shedlock/internal/wallclock"
+	"github.com/shedlock-go/shedlock/providers/storeutil"
 )
 
 func acquire(c shedlock.Claim) *step {
 	return &step{name: c.Name, decide: func(s *step, n *node, now span) *mark {
 		if n.heldBy(c.Owner, now) {
-			s.answer = shedlock.Answer{Verdict: shedlock.Granted, Token: n.token, LastTick: wallclock.FromMillis(n.previousTick)}
+			s.answer = shedlock.Answer{Verdict: shedlock.Granted, Token: n.token, LastTick: storeutil.FromMillis(n.previousTick)}
 			return nil
 		}
 		if s.answer = c.Judge(n.record(c.Name, now)); s.answer.Verdict != shedlock.Granted {

@@ -10,8 +10,8 @@ import (
 	"github.com/go-zookeeper/zk"
 
 	"github.com/shedlock-go/shedlock"
-	"github.com/shedlock-go/shedlock/internal/java"
-	"github.com/shedlock-go/shedlock/internal/wallclock"
+	"github.com/shedlock-go/shedlock/providers/java"
+	"github.com/shedlock-go/shedlock/providers/storeutil"
 )
 
 // A node is a lock as it stood at one moment. It is never changed.
@@ -62,11 +62,11 @@ func (n *node) record(name string, now span) shedlock.Record {
 	// Java's data may lie further ahead than a Duration reaches.
 	left := time.UnixMilli(n.left(now)).Sub(time.UnixMilli(0))
 	r := shedlock.Record{
-		Name: name, Held: left > 0, Left: left, Owner: n.owner, Since: wallclock.FromMillis(n.since),
-		Token: n.token, LastTick: wallclock.FromMillis(n.lastTick), Now: wallclock.FromMillis((now.earliest + now.latest) / 2),
+		Name: name, Held: left > 0, Left: left, Owner: n.owner, Since: storeutil.FromMillis(n.since),
+		Token: n.token, LastTick: storeutil.FromMillis(n.lastTick), Now: storeutil.FromMillis((now.earliest + now.latest) / 2),
 	}
 	if n.foreign && r.Held {
-		r.Since = wallclock.FromMillis(n.modifiedAt)
+		r.Since = storeutil.FromMillis(n.modifiedAt)
 	}
 	return r
 }

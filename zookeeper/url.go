@@ -12,8 +12,8 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
-	"github.com/shedlock-go/shedlock/internal/storeurl"
 	"github.com/shedlock-go/shedlock/providers"
+	"github.com/shedlock-go/shedlock/providers/storeurl"
 )
 
 func init() { providers.Register("zookeeper", open) }

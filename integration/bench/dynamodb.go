@@ -15,8 +15,8 @@ import (
 	"github.com/shedlock-go/shedlock"
 	"github.com/shedlock-go/shedlock/dynamodb"
 	"github.com/shedlock-go/shedlock/integration/servers"
-	"github.com/shedlock-go/shedlock/internal/java"
 	"github.com/shedlock-go/shedlock/providers"
+	"github.com/shedlock-go/shedlock/providers/java"
 )
 
 func init() {

@@ -11,7 +11,7 @@ import (
 	"github.com/go-zookeeper/zk"
 
 	"github.com/shedlock-go/shedlock/integration/servers"
-	"github.com/shedlock-go/shedlock/internal/java"
+	"github.com/shedlock-go/shedlock/providers/java"
 	_ "github.com/shedlock-go/shedlock/zookeeper"
 )
 

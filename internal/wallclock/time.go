@@ -2,15 +2,6 @@ package wallclock
 
 import "time"
 
-// FromMillis reads a stored time: milliseconds since the Unix epoch, or zero
-// for none.
-func FromMillis(ms int64) time.Time {
-	if ms == 0 {
-		return time.Time{}
-	}
-	return time.UnixMilli(ms).UTC()
-}
-
 // Wait waits up to d for done to be closed, and reports whether it was.
 func Wait(done <-chan struct{}, d time.Duration) bool {
 	timer := time.NewTimer(d)

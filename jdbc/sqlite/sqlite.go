@@ -18,10 +18,10 @@ import (
 
 	"modernc.org/sqlite"
 
-	"github.com/shedlock-go/shedlock/internal/storeurl"
 	"github.com/shedlock-go/shedlock/jdbc/internal/keeping"
 	"github.com/shedlock-go/shedlock/jdbc/internal/sqlurl"
 	"github.com/shedlock-go/shedlock/providers"
+	"github.com/shedlock-go/shedlock/providers/storeurl"
 )
 
 func init() { providers.Register("sqlite", open) }

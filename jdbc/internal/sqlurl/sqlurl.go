@@ -15,10 +15,10 @@ import (
 	"time"
 
 	"github.com/shedlock-go/shedlock"
-	"github.com/shedlock-go/shedlock/internal/storeurl"
 	"github.com/shedlock-go/shedlock/jdbc"
 	"github.com/shedlock-go/shedlock/jdbc/internal/pattern"
 	"github.com/shedlock-go/shedlock/providers"
+	"github.com/shedlock-go/shedlock/providers/storeurl"
 )
 
 // Settings are the parameters that every SQL URL takes.
