@@ -4,9 +4,6 @@ import (
 	"context"
 	"database/sql"
 	"strings"
-	"time"
-
-	"github.com/shedlock-go/shedlock"
 )
 
 // A dialect is what differs between databases.
@@ -44,19 +41,6 @@ type queries interface {
 	// tokens from the clock at the write, since a row may have come and gone
 	// after the read. With several rows, it soon stops waiting for others' locks.
 	insert(ctx context.Context, q querier, changes []*change) error
-}
-
-// A shortcut serves the common lone calls in one statement, on a row that Go
-// wrote with the same offset from UTC. Where it cannot, it writes nothing and
-// returns the zero value, and [Provider.settle] decides.
-type shortcut interface {
-	// peek reads a row without its name, and the clock. That is zero if there is
-	// no row, or the server may not decide.
-	peek(ctx context.Context, p *Provider, name string) (r row, clock time.Time, err error)
-	acquire(ctx context.Context, p *Provider, c *shedlock.Claim) (shedlock.Answer, error)
-	// retime makes a live lock of g's end in so many milliseconds, or keeps its
-	// end if that is later and extend is set.
-	retime(ctx context.Context, p *Provider, g *shedlock.Grant, millis int64, extend bool) (done bool, err error)
 }
 
 // A serverState says whether the server behind a connection may decide on locks.

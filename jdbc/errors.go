@@ -8,10 +8,10 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"regexp"
 	"strings"
 
 	"github.com/shedlock-go/shedlock"
-	"github.com/shedlock-go/shedlock/jdbc/internal/pattern"
 )
 
 var (
@@ -65,7 +65,7 @@ var faultTexts = map[string]fault{
 }
 
 // mysqlNumber reads the message, since the error's type would link the driver.
-var mysqlNumber = pattern.Lazy(`^Error (\d+)`)
+var mysqlNumber = regexp.MustCompile(`^Error (\d+)`)
 
 func classify(err error) fault {
 	if errors.Is(err, errReadOnly) {
@@ -88,7 +88,7 @@ func classify(err error) fault {
 	}
 	for ; err != nil; err = errors.Unwrap(err) {
 		text := err.Error()
-		if number := mysqlNumber().FindStringSubmatch(text); number != nil {
+		if number := mysqlNumber.FindStringSubmatch(text); number != nil {
 			return faults[number[1]]
 		}
 		for start, f := range faultTexts {

@@ -10,7 +10,6 @@ import (
 	"database/sql"
 	"errors"
 	"sync/atomic"
-	"time"
 
 	"github.com/shedlock-go/shedlock"
 )
@@ -27,9 +26,6 @@ const (
 type Provider struct {
 	db *sql.DB
 	config
-	statements statementCache
-	clock      clock
-	streaks    streaks
 	// table is how the table last looked, or nil if it must be looked at.
 	table atomic.Pointer[table]
 	// loading is full while a call looks at the table.
@@ -57,7 +53,7 @@ func New(db *sql.DB, options ...Option) (*Provider, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Provider{db: db, config: c, clock: clock{start: time.Now()}, loading: make(chan struct{}, 1)}, nil
+	return &Provider{db: db, config: c, loading: make(chan struct{}, 1)}, nil
 }
 
 // Ping checks that the database answers and that the table is fit for locks,
@@ -71,8 +67,8 @@ func (p *Provider) Ping(ctx context.Context) error {
 	return explain(err)
 }
 
-// Close frees the provider's prepared statements. It leaves the [sql.DB] open.
-func (p *Provider) Close() error { return p.statements.close() }
+// Close does nothing: it leaves the [sql.DB] open.
+func (p *Provider) Close() error { return nil }
 
 // Traits implements [shedlock.Provider].
 func (*Provider) Traits() shedlock.Traits { return shedlock.Traits{} }

@@ -22,7 +22,6 @@ import (
 type JobLocks struct {
 	db *sql.DB
 	config
-	statements statementCache
 	// table is how the table last looked, or nil if it must be looked at.
 	table atomic.Pointer[jobTable]
 	// creating is held while a row is added, so that only nodes race for that.
@@ -59,11 +58,11 @@ func (p *JobLocks) Ping(ctx context.Context) error {
 	return nil
 }
 
-// Close frees the provider's prepared statements and stops its timers. It
+// Close stops the provider's timers. It
 // leaves the [sql.DB] open.
 func (p *JobLocks) Close() error {
 	p.sweeper.stop()
-	return p.statements.close()
+	return nil
 }
 
 // Traits implements [shedlock.Provider].
@@ -179,10 +178,8 @@ func (p *JobLocks) change(ctx context.Context, g shedlock.Grant, write func(jobS
 		}
 		mark = r.jobMark
 		done, err := write(s, mark)
-		if err == nil && !done && r.live() {
-			return errJobBusy
-		}
-		lost = !done
+		// A write that changes nothing counts no row.
+		lost = !done && !r.live()
 		return err
 	})
 	if err == nil && lost {

@@ -3,7 +3,6 @@ package jdbc
 import (
 	"context"
 	"database/sql"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -21,14 +20,6 @@ func (p *JobLocks) with(ctx context.Context, do func(jobSession) error) error {
 	return withFresh(ctx, p.db, p.table.Load(), p.load, func(t *jobTable) error {
 		return t.session(ctx, p.db, func(q querier) error { return do(jobSession{t, p, q}) })
 	})
-}
-
-// prepared returns a querier that keeps its statements prepared, where it can.
-func (s jobSession) prepared() querier {
-	if s.manualCommit {
-		return s.q
-	}
-	return s.p.statements.querier(s.p.db)
 }
 
 // scanJobs runs selectRow for a name or, if that is empty, selectPage.
@@ -57,7 +48,7 @@ func scanJobs(ctx context.Context, q querier, name, query string, args ...any) (
 
 // read returns the row of a name, or nil if it has none.
 func (s jobSession) read(ctx context.Context, name string) (*jobRow, error) {
-	q, value, args := s.prepared(), "?", []any{name}
+	q, value, args := s.q, "?", []any{name}
 	if !s.carries(name) {
 		q, value, args = s.q, literal(name), nil
 	}
@@ -109,13 +100,12 @@ func (s jobSession) create(ctx context.Context, name string) error {
 
 // write reports whether an update matched its row.
 func (s jobSession) write(ctx context.Context, statement string, args ...any) (bool, error) {
-	result, err := s.prepared().ExecContext(ctx, statement, args...)
+	result, err := s.q.ExecContext(ctx, statement, args...)
 	if err != nil {
 		return false, err
 	}
-	rows, rowsErr := result.RowsAffected()
-	number, numberErr := result.LastInsertId()
-	return rows > 0 || number != 0, errors.Join(rowsErr, numberErr)
+	rows, err := result.RowsAffected()
+	return rows > 0, err
 }
 
 func (s jobSession) take(ctx context.Context, old *jobRow, m jobMark, d time.Duration) (bool, error) {

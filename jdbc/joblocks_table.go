@@ -90,8 +90,6 @@ func (t *jobTable) compose(d mysqlDialect, columns map[string]column) {
 		expiry  = mysqlEpoch + " + INTERVAL GREATEST((" + mysqlMicros + " + ? + 999999) DIV 1000000, ?) SECOND"
 		live    = "update_time > UTC_TIMESTAMP(6)"
 		expired = "update_time <= UTC_TIMESTAMP(6)"
-		// A write that changes nothing counts no row, but still reports this number.
-		matched = ", version = LAST_INSERT_ID(version)"
 		idle    = "status = 0, version = version + 1, update_time = COALESCE(" + mysqlEpoch + " + INTERVAL ? SECOND, update_time)"
 	)
 	update := func(set, condition string) string {
@@ -99,8 +97,8 @@ func (t *jobTable) compose(d mysqlDialect, columns map[string]column) {
 			" WHERE id = ? AND version = ? AND @@autocommit AND " + mysqlPrimary + " AND " + condition
 	}
 	t.takeRow = update("update_time = "+expiry+", status = 1, version = ?", "(status = 0 OR ? AND "+expired+")")
-	t.extendRow = update("update_time = GREATEST(update_time, "+expiry+")"+matched, "status = 1 AND "+live)
-	t.holdRow = update("update_time = "+expiry+matched, "status = 1 AND "+live)
+	t.extendRow = update("update_time = GREATEST(update_time, "+expiry+")", "status = 1 AND "+live)
+	t.holdRow = update("update_time = "+expiry, "status = 1 AND "+live)
 	t.freeLive = update(idle, "status = 1 AND "+live)
 	t.freeExpired = update(idle, "status = 1 AND "+expired)
 	t.freeAny = update(idle, "status = 1")

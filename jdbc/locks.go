@@ -1,10 +1,8 @@
 package jdbc
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"slices"
 
 	"github.com/shedlock-go/shedlock"
 	"github.com/shedlock-go/shedlock/providers/storeutil"
@@ -83,24 +81,8 @@ func (p *Provider) ExtendBatch(ctx context.Context, es []shedlock.Extension) ([]
 	}))
 }
 
-// releaser returns the shortcut that can serve the batch without a read, or nil.
-// MySQL has none, as its UPDATE does not tell which rows it changed.
-func (p *Provider) releaser(rs []shedlock.Release) *postgresShortcut {
-	if len(rs) < 2 || slices.ContainsFunc(rs, func(r shedlock.Release) bool { return r.Abandon }) {
-		return nil
-	}
-	_, s := p.shortcut(slices.MaxFunc(rs, func(a, b shedlock.Release) int { return cmp.Compare(a.Hold, b.Hold) }).Hold)
-	releaser, _ := s.(*postgresShortcut)
-	return releaser
-}
-
 // ReleaseBatch implements [shedlock.Batcher].
 func (p *Provider) ReleaseBatch(ctx context.Context, rs []shedlock.Release) ([]error, error) {
-	if s := p.releaser(rs); s != nil {
-		if errs, err := s.releaseAll(ctx, p, rs); err == nil || final(err) {
-			return errs, explain(err)
-		}
-	}
 	return errorsOf(p.settle(ctx, len(rs), func(i int) string { return rs[i].Name }, func(t *table, c *call, l *lock) (*change, error) {
 		r, m := &rs[c.index], l.mark
 		ours := l.ownedBy(r.Owner) && (l.live() || r.Abandon)
@@ -123,4 +105,23 @@ func (p *Provider) ReleaseBatch(ctx context.Context, rs []shedlock.Release) ([]e
 		}
 		return next, nil
 	}))
+}
+
+// Acquire implements [shedlock.Provider].
+func (p *Provider) Acquire(ctx context.Context, c shedlock.Claim) (shedlock.Answer, error) {
+	answers, err := p.AcquireBatch(ctx, []shedlock.Claim{c})
+	if err != nil {
+		return shedlock.Answer{}, err
+	}
+	return answers[0].Answer, answers[0].Err
+}
+
+// Extend implements [shedlock.Provider].
+func (p *Provider) Extend(ctx context.Context, e shedlock.Extension) error {
+	return storeutil.Only(p.ExtendBatch(ctx, []shedlock.Extension{e}))
+}
+
+// Release implements [shedlock.Provider].
+func (p *Provider) Release(ctx context.Context, r shedlock.Release) error {
+	return storeutil.Only(p.ReleaseBatch(ctx, []shedlock.Release{r}))
 }

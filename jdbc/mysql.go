@@ -5,12 +5,11 @@ import (
 	"database/sql"
 	"encoding/hex"
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"unicode"
-
-	"github.com/shedlock-go/shedlock/jdbc/internal/pattern"
 )
 
 // mysqlDialect is MySQL's and MariaDB's. Its statements carry their values as
@@ -35,7 +34,7 @@ func mysqlDigits(column string) string {
 // mysqlText selects text as UTF-8, whatever the connection's character set.
 func mysqlText(value string) string { return "CAST(CONVERT(" + value + " USING utf8mb4) AS BINARY)" }
 
-var mysqlZoneSyntax = pattern.Lazy(`^[\w/:+-]+$`)
+var mysqlZoneSyntax = regexp.MustCompile(`^[\w/:+-]+$`)
 
 func probeMySQL(ctx context.Context, db *sql.DB, version string) (server, error) {
 	s := server{dialect: mysqlDialect{mariaDB: strings.Contains(version, "MariaDB")}}
@@ -43,7 +42,7 @@ func probeMySQL(ctx context.Context, db *sql.DB, version string) (server, error)
 	err := db.QueryRowContext(ctx, `SELECT NOT @@autocommit, @@time_zone, @@global.time_zone,
 		@@character_set_client <> 'utf8mb4' OR @@character_set_connection <> 'utf8mb4'`).
 		Scan(&s.manualCommit, &sessionZone, &s.defaultZone, &s.narrow)
-	if sessionZone == s.defaultZone || !mysqlZoneSyntax().MatchString(s.defaultZone) {
+	if sessionZone == s.defaultZone || !mysqlZoneSyntax.MatchString(s.defaultZone) {
 		s.defaultZone = ""
 	}
 	return s, err

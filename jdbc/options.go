@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/shedlock-go/shedlock"
-	"github.com/shedlock-go/shedlock/jdbc/internal/pattern"
 )
 
 // An Option changes how [New] uses the database.
@@ -51,8 +50,8 @@ const identifier = "(\"[^\"\\pC]+\"|`[^`\\pC]+`|[\\pL\\pN_$-]+)"
 const maxIdentifier = 63
 
 var (
-	tableSyntax  = pattern.Lazy(`^(?:` + identifier + `\.)?` + identifier + `$`)
-	columnSyntax = pattern.Lazy(`^` + identifier + `$`)
+	tableSyntax  = regexp.MustCompile(`^(?:` + identifier + `\.)?` + identifier + `$`)
+	columnSyntax = regexp.MustCompile(`^` + identifier + `$`)
 )
 
 func newConfig(options []Option) (config, error) {
@@ -66,10 +65,10 @@ func newConfig(options []Option) (config, error) {
 		tidy(c.columns.Name, "name"), tidy(c.columns.LockUntil, "lock_until"),
 		tidy(c.columns.LockedAt, "locked_at"), tidy(c.columns.LockedBy, "locked_by"),
 	}
-	err := checkIdentifier("table", c.tableName, tableSyntax())
+	err := checkIdentifier("table", c.tableName, tableSyntax)
 	seen := map[string]bool{}
 	for _, column := range []string{c.columns.Name, c.columns.LockUntil, c.columns.LockedAt, c.columns.LockedBy} {
-		err = errors.Join(err, checkIdentifier("column", column, columnSyntax()))
+		err = errors.Join(err, checkIdentifier("column", column, columnSyntax))
 		if seen[column] {
 			err = errors.Join(err, invalid("two columns are named %q", column))
 		}
@@ -117,7 +116,7 @@ func (c *config) names(d dialect) names {
 
 // schemaAndTable splits the table's name into identifiers as they were typed.
 func (c *config) schemaAndTable() (schema, table string) {
-	parts := tableSyntax().FindStringSubmatch(c.tableName)
+	parts := tableSyntax.FindStringSubmatch(c.tableName)
 	return parts[1], parts[2]
 }
 

@@ -18,9 +18,6 @@ type querier interface {
 // eachRow scans every row into dest and calls do. Only a nil result means that
 // the statement committed.
 func eachRow(ctx context.Context, q querier, query string, args []any, do func(), dest ...any) error {
-	if d, ok := q.(direct); ok {
-		return d.eachRow(ctx, query, args, do, dest)
-	}
 	rows, err := q.QueryContext(ctx, query, args...)
 	if err != nil {
 		return err

@@ -38,7 +38,6 @@ func (p *Provider) read(ctx context.Context, t *table, q querier, names []string
 	if found.state == sessionChanged {
 		return reading{}, errStale
 	}
-	p.clock.set(found.now)
 	return found, nil
 }
 

@@ -5,14 +5,12 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
 	"unicode/utf8"
-
-	"github.com/shedlock-go/shedlock/jdbc/internal/pattern"
 )
 
 // A column is an entry of the database's catalog.
@@ -32,11 +30,11 @@ type column struct {
 	folds string
 }
 
-var typeSize = pattern.Lazy(`\((\d+)\)`)
+var typeSize = regexp.MustCompile(`\((\d+)\)`)
 
 // sizeOf returns the number in a type such as varchar(64), or fallback.
 func sizeOf(typ string, fallback int) int {
-	if size := typeSize().FindStringSubmatch(typ); size != nil {
+	if size := typeSize.FindStringSubmatch(typ); size != nil {
 		fallback, _ = strconv.Atoi(size[1])
 	}
 	return fallback
@@ -75,8 +73,6 @@ type table struct {
 	zone       *time.Location
 	zoneStated bool
 	queries    queries
-	// shortcuts maps an offset from UTC to its [shortcut].
-	shortcuts sync.Map
 }
 
 // with calls do on the table, as [withFresh] does.
@@ -88,7 +84,7 @@ func (p *Provider) with(ctx context.Context, do func(*table, querier) error) err
 	}
 	return withFresh(ctx, p.db, known, reload, func(t *table) error {
 		if t.dialect == (sqliteDialect{}) {
-			return whileBusy(ctx, func() error { return do(t, p.statements.querier(p.db)) })
+			return whileBusy(ctx, func() error { return do(t, p.db) })
 		}
 		return t.session(ctx, p.db, func(q querier) error { return do(t, q) })
 	})

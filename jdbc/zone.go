@@ -1,7 +1,6 @@
 package jdbc
 
 import (
-	"sync/atomic"
 	"time"
 )
 
@@ -42,14 +41,3 @@ func offsetForEnd(zone *time.Location, now, end int64) int {
 	}
 	return offset
 }
-
-// A clock estimates the store's time from its last reading. The estimate
-// chooses how to write a statement; it never decides whether a lock is live.
-type clock struct {
-	start time.Time
-	// atStart is the store's time at start, in Unix microseconds.
-	atStart atomic.Int64
-}
-
-func (c *clock) set(now time.Time) { c.atStart.Store(now.Add(-time.Since(c.start)).UnixMicro()) }
-func (c *clock) micros() int64     { return c.atStart.Load() + time.Since(c.start).Microseconds() }

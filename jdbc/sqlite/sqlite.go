@@ -18,7 +18,6 @@ import (
 
 	"modernc.org/sqlite"
 
-	"github.com/shedlock-go/shedlock/jdbc/internal/keeping"
 	"github.com/shedlock-go/shedlock/jdbc/internal/sqlurl"
 	"github.com/shedlock-go/shedlock/providers"
 	"github.com/shedlock-go/shedlock/providers/storeurl"
@@ -43,7 +42,7 @@ func open(ctx context.Context, u *url.URL) (providers.Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	db := sql.OpenDB(keeping.Connector{Connector: connector})
+	db := sql.OpenDB(connector)
 	// Connections of one process would only poll for each other.
 	db.SetMaxOpenConns(1)
 	return settings.Open(ctx, db)

@@ -10,13 +10,11 @@ import (
 	"net/url"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/shedlock-go/shedlock"
 	"github.com/shedlock-go/shedlock/jdbc"
-	"github.com/shedlock-go/shedlock/jdbc/internal/pattern"
 	"github.com/shedlock-go/shedlock/providers"
 	"github.com/shedlock-go/shedlock/providers/storeurl"
 )
@@ -45,37 +43,16 @@ func Take(p *storeurl.Params) (Settings, error) {
 		options = append(options, jdbc.WithoutCreate())
 	}
 	if name := p.String("timezone", ""); name != "" {
-		zone, err := parseZone(name)
+		zone, err := shedlock.ParseZone(name)
 		if err != nil {
-			return Settings{}, err
+			return Settings{}, fmt.Errorf("unknown timezone: %w", err)
+		}
+		if zone == time.Local {
+			return Settings{}, errors.New("timezone=Local would mean something else on each node; name the zone in which the Java nodes write")
 		}
 		options = append(options, jdbc.WithTimeZone(zone))
 	}
 	return Settings{options, layout == "job_locks"}, nil
-}
-
-// fixedZone also matches an offset whose plus sign the URL turned into a space.
-var fixedZone = pattern.Lazy(`(?i)^(?:UTC|GMT)?([-+ ]?)(0?\d|1[0-4])(?::?([0-5]\d))?$`)
-
-func parseZone(name string) (*time.Location, error) {
-	if strings.EqualFold(name, "UTC") {
-		return time.UTC, nil
-	}
-	if parts := fixedZone().FindStringSubmatch(name); parts != nil {
-		hours, _ := strconv.Atoi(parts[2])
-		minutes, _ := strconv.Atoi(parts[3])
-		sign, seconds := "+", hours*3600+minutes*60
-		if parts[1] == "-" {
-			sign, seconds = "-", -seconds
-		}
-		return time.FixedZone(fmt.Sprintf("%s%02d:%02d", sign, hours, minutes), seconds), nil
-	}
-	// Local would mean something else on each node.
-	zone, err := time.LoadLocation(name)
-	if err != nil || zone == time.Local {
-		return nil, fmt.Errorf("unknown timezone %q; name the zone in which the Java nodes write, such as UTC, Asia/Shanghai or +08:00", name)
-	}
-	return zone, nil
 }
 
 // Rest returns the parameters that were not taken. Each must be among those
