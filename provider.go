@@ -139,6 +139,10 @@ type Answer struct {
 	// State, if Granted, is anything that the Provider wants back in the
 	// [Grant], such as a lease or a version.
 	State any
+	// Sent, if Granted, may give a time on this process's clock that is no later
+	// than when the lock began. A Provider that made the claim wait sets it, so
+	// that the wait is not taken off the lock. It is zero for a repeat.
+	Sent time.Time
 	// Left, if Held, is the time that the lock has left, or zero if that is not
 	// known without further cost.
 	Left time.Duration
