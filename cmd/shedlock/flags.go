@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,24 +12,64 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/shedlock-go/shedlock"
+	"github.com/shedlock-go/shedlock/cmd/shedlock/internal/urlfile"
 	"github.com/shedlock-go/shedlock/providers"
 )
 
-// storeFlag is --url.
+// storeFlag is --url and --url-file.
 type storeFlag struct {
-	url   string
-	given func() bool
+	url, file string
+	changed   func(flag string) bool
 }
 
-// open connects to the store of --url, of the fallback or of SHEDLOCK_URL.
-func (f *storeFlag) open(ctx context.Context, fallback string) (providers.Store, error) {
-	url := cmp.Or(f.url, fallback, os.Getenv("SHEDLOCK_URL"))
+func newStoreFlag(root *cobra.Command) *storeFlag {
+	flags := root.PersistentFlags()
+	f := &storeFlag{changed: flags.Changed}
+	flags.StringVar(&f.url, "url", "", "the store's `URL` (default $SHEDLOCK_URL)")
+	flags.StringVar(&f.file, "url-file", "", "read the store's URL from this `file` (default $SHEDLOCK_URL_FILE)")
+	_ = root.MarkPersistentFlagFilename("url-file") // It fails only for an unknown flag.
+	return f
+}
+
+// given reports whether a flag names the store.
+func (f *storeFlag) given() bool { return f.changed("url") || f.changed("url-file") }
+
+// resolve returns the URL that the flags give, or else the fallback, or else the
+// one that the environment gives.
+func (f *storeFlag) resolve(fallback string) (string, error) {
+	url, file, names := f.url, f.file, [...]string{"--url", "--url-file"}
 	switch {
-	case f.url == "" && f.given():
+	case f.changed("url") && url == "":
 		// It is likely an unset variable, and another store would not exclude.
-		return nil, usagef("--url is empty; give it a URL or leave it out")
-	case url == "":
-		return nil, usagef("no store is named; give --url or set SHEDLOCK_URL, such as postgres://user:password@host/db")
+		return "", errors.New("--url is empty; give it a URL or leave it out")
+	case f.changed("url-file") && file == "":
+		return "", errors.New("--url-file is empty; give it a path or leave it out")
+	case !f.given() && fallback != "":
+		return fallback, nil
+	case !f.given():
+		names = [...]string{"SHEDLOCK_URL", "SHEDLOCK_URL_FILE"}
+		url, file = os.Getenv(names[0]), os.Getenv(names[1])
+	}
+	switch {
+	case url != "" && file != "":
+		return "", fmt.Errorf("both %s and %s name a store; keep one of them", names[0], names[1])
+	case url != "":
+		return url, nil
+	case file == "":
+		return "", errors.New("no store is named; give --url or set SHEDLOCK_URL, such as postgres://user:password@host/db")
+	}
+	url, err := urlfile.Read(file)
+	if err != nil {
+		return "", fmt.Errorf("%s: %w", names[1], err)
+	}
+	return url, nil
+}
+
+// open connects to the store that [storeFlag.resolve] names.
+func (f *storeFlag) open(ctx context.Context, fallback string) (providers.Store, error) {
+	url, err := f.resolve(fallback)
+	if err != nil {
+		return nil, codedError{err, exitUsage}
 	}
 	store, err := providers.Open(ctx, url)
 	if err != nil {

@@ -58,6 +58,7 @@ func main() {
 	if !quiet {
 		fmt.Fprintln(stderr, "shedlock:", message(err))
 	}
+	stderr.flush()
 	if exit, ok := errors.AsType[*process.ExitError](err); ok && exit.Keyboard {
 		process.PassOnInterrupt()
 	}
@@ -82,11 +83,13 @@ func exitCode(err error) (code int, quiet bool) {
 	case errors.Is(err, shedlock.ErrLost):
 		return exitLost, false
 	case errors.As(err, &exit):
-		return exit.Code, true
+		return exit.Code, !errors.Is(err, process.ErrLeftovers)
+	case errors.Is(err, process.ErrLeftovers):
+		return exitLost, false
 	case errors.As(err, &start):
 		return start.Code, false
 	case errors.As(err, &interrupt):
-		return 128 + int(interrupt.Signal), true
+		return 128 + int(interrupt.Signal), !errors.Is(err, process.ErrCutShort)
 	case errors.Is(err, shedlock.ErrConfig):
 		return exitUsage, false
 	case errors.As(err, &coded):
@@ -104,7 +107,7 @@ func newRoot() *cobra.Command {
 		Long: `Shedlock runs a command on one node of many, under a lock in a store that the
 nodes share. Java nodes that use ShedLock can share it too.
 
---url, or else SHEDLOCK_URL, names the store:
+--url or --url-file, or else SHEDLOCK_URL or SHEDLOCK_URL_FILE, names the store:
 
   mysql://user:password@host:3306/db       redis://host:6379
   postgres://user:password@host:5432/db    mongodb://host/db
@@ -123,9 +126,7 @@ Durations are written as 90s, 1h30m, 1d or PT20M. A bare number is milliseconds.
 	}
 	// Cobra would refuse to run on Windows when Explorer starts it, as at log-on.
 	cobra.MousetrapHelpText = ""
-	store := new(storeFlag)
-	root.PersistentFlags().StringVar(&store.url, "url", "", "the store's `URL` (default $SHEDLOCK_URL)")
-	store.given = func() bool { return root.PersistentFlags().Changed("url") }
+	store := newStoreFlag(root)
 	root.CompletionOptions.SetDefaultShellCompDirective(cobra.ShellCompDirectiveNoFileComp)
 	root.AddCommand(newRun(store), newSchedule(store), newNext(),
 		newList(store), newPause(store), newUnlock(store), newDoctor(store), newSchema())

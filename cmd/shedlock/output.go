@@ -3,7 +3,6 @@ package main
 import (
 	"fmt"
 	"io"
-	"log/slog"
 	"os"
 	"regexp"
 	"strings"
@@ -16,7 +15,7 @@ import (
 // store that others can write to.
 var (
 	stdout io.Writer = escapeWriter{os.Stdout}
-	stderr io.Writer = maskWriter{escapeWriter{os.Stderr}}
+	stderr           = newLogQueue(maskWriter{escapeWriter{os.Stderr}})
 )
 
 // An escapeWriter escapes all that is not printable but line feeds and tabs. A
@@ -55,7 +54,13 @@ var passwords = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`(?i)(://[^\s:/"]*:)(?:\\.|[^\s"\\])+(@)|([?&]\w*(?:pass|secret|token)\w*=)[^\s&"\\]+`)
 })
 
-func mask(s string) string { return passwords().ReplaceAllString(s, "$1$3***$2") }
+func mask(s string) string {
+	// The expression is too slow for each line of a job's output.
+	if !strings.Contains(s, "://") && !strings.ContainsAny(s, "?&") {
+		return s
+	}
+	return passwords().ReplaceAllString(s, "$1$3***$2")
+}
 
 func (m maskWriter) Write(p []byte) (int, error) {
 	if _, err := io.WriteString(m.w, mask(string(p))); err != nil {
@@ -67,13 +72,4 @@ func (m maskWriter) Write(p []byte) (int, error) {
 // message returns err's text without the library's prefix.
 func message(err error) string {
 	return strings.ReplaceAll(strings.TrimPrefix(err.Error(), "shedlock: "), "\nshedlock: ", "\n")
-}
-
-// newLogger returns a logger to standard error.
-func newLogger(json bool, level slog.Level) *slog.Logger {
-	options := &slog.HandlerOptions{Level: level}
-	if json {
-		return slog.New(slog.NewJSONHandler(stderr, options))
-	}
-	return slog.New(slog.NewTextHandler(stderr, options))
 }

@@ -3,7 +3,9 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -47,8 +49,13 @@ if the store failed and 75 if the lock was lost.`,
   # One at a time, each in its turn:
   shedlock run --name migrate --wait 10m --skip-exit-code 1 -- ./migrate up`,
 		DisableFlagsInUseLine: true,
-		Args: func(_ *cobra.Command, args []string) error {
-			if len(args) == 0 {
+		Args: func(cmd *cobra.Command, args []string) error {
+			switch script := cmd.Flags().Changed("command"); {
+			case script && len(args) > 0:
+				return fmt.Errorf("-c takes the whole command as one string, so put it in quotes; %q is left over", args[0])
+			case script && strings.TrimSpace(o.command.Script) == "":
+				return errors.New("the command after -c is empty")
+			case !script && len(args) == 0:
 				return errors.New("no command is given; put it after --")
 			}
 			return nil
@@ -72,6 +79,7 @@ if the store failed and 75 if the lock was lost.`,
 	f.SetInterspersed(false)
 	f.SortFlags = false
 	f.StringVar(&lock.Name, "name", "", "the lock's `name` (required)")
+	f.StringVarP(&o.command.Script, "command", "c", "", "run this `line` in the shell, redirections and && included")
 	f.Var(duration{&lock.AtMostFor, true}, "at-most-for", "end the lock, and the command, after this long")
 	f.Var(duration{value: &lock.AtLeastFor}, "at-least-for", "keep others out for this long, even if the command ends sooner")
 	f.Var(duration{&lock.KeepAlive, true}, "keep-alive", "renew a lease of this length, so that a dead node frees the lock within it")
@@ -101,8 +109,10 @@ func (o *runOptions) run(ctx context.Context) error {
 
 	c.Log = newLogger(false, slog.LevelWarn)
 	exec := shedlock.New(store, shedlock.WithLogger(slog.New(slog.DiscardHandler)), shedlock.WithObserver(o.warn))
-	ran, err := exec.Run(ctx, c.Lock, func(ctx context.Context) error { return c.Run(ctx, c.Lock.Tick) })
+	ran, err := exec.Run(ctx, c.Lock, func(ctx context.Context) error { return c.Run(ctx, c.Lock.Tick, 1) })
 	switch {
+	case errors.Is(err, process.ErrCutShort) && !errors.Is(err, shedlock.ErrLost):
+		return o.afterSignal(err)
 	case ran:
 		return err
 	case err == nil:
@@ -111,6 +121,19 @@ func (o *runOptions) run(ctx context.Context) error {
 		return inFlagTerms(err)
 	}
 	return interrupted(ctx, err)
+}
+
+// afterSignal returns the result of a command that was passed a signal to end.
+// Its exit code stands, as it would without this program in between. But a tick
+// that was cut short must not pass for done, so 0 then becomes 128 plus the signal.
+func (o *runOptions) afterSignal(err error) error {
+	if exit, ok := errors.AsType[*process.ExitError](err); ok {
+		return exit
+	}
+	if o.command.Lock.Tick.IsZero() {
+		return nil
+	}
+	return err
 }
 
 // warn logs the failures that do not end the run: of a renewal or the release.

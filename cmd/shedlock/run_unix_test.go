@@ -3,6 +3,8 @@
 package main
 
 import (
+	"errors"
+	"os"
 	"strings"
 	"syscall"
 	"testing"
@@ -143,4 +145,40 @@ func TestPauseWaitsForRun(t *testing.T) {
 	}
 	holder.signal(syscall.SIGTERM)
 	pause.exits(0)
+}
+
+func TestInterruptedCommandThatExitsWithZero(t *testing.T) {
+	const obedient = `trap 'exit 0' TERM; echo ready; sleep 300 & wait`
+	f := newFixture(t)
+	c := f.run(obedient)
+	c.signal(syscall.SIGTERM)
+	c.exits(0)
+
+	c = f.run(obedient, "--once-per", "18000d")
+	c.signal(syscall.SIGTERM)
+	c.exits(128 + int(syscall.SIGTERM))
+	c.await("cut short")
+}
+
+func TestLogThatNobodyReadsHoldsNoLockAndBlocksNoShutdown(t *testing.T) {
+	f := newFixture(t)
+	f.write("jobs.yaml", `jobs: [{name: job, fixed_rate: 100ms, command: "echo run >>runs"}]`)
+	r, w, err := os.Pipe()
+	f.check(err)
+	defer r.Close()
+	defer w.Close()
+	f.check(w.SetWriteDeadline(time.Now().Add(500 * time.Millisecond)))
+	if _, err := w.Write(make([]byte, 2<<20)); !errors.Is(err, os.ErrDeadlineExceeded) {
+		t.Fatalf("the pipe is not full: %v", err)
+	}
+	c := &child{fixture: f, cmd: f.command("shedlock", "schedule", "jobs.yaml")}
+	c.cmd.Stderr = w
+	f.check(c.cmd.Start())
+	c.watch()
+	f.eventually("three runs", func() bool { return strings.Count(f.read("runs"), "run") >= 3 })
+	c.signal(syscall.SIGTERM)
+	c.exits(0)
+	if f.held("job") {
+		t.Error("the lock is still held")
+	}
 }

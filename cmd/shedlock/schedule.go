@@ -187,7 +187,7 @@ func (o *scheduleOptions) task(ctx context.Context) func(context.Context, *proce
 		defer context.AfterFunc(hurry, cancel)()
 		run := *c
 		run.Log = o.log
-		return run.Run(ctx, schedule.Tick(ctx))
+		return run.Run(ctx, schedule.Tick(ctx), 1)
 	}
 }
 

@@ -7,11 +7,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"log/slog"
 	"os"
 	"os/exec"
-	"strconv"
+	"strings"
 	"syscall"
 	"time"
 
@@ -22,17 +23,29 @@ import (
 // seconds that a container is given to stop.
 const DefaultGrace = 5 * time.Second
 
-// A Command is a program to run in a process group of its own, with this
-// process's standard output and error.
+// A Command is a program to run. The program and its descendants are its group.
 type Command struct {
 	// Args is the program and its arguments. If it is empty, Script is given to
-	// the system's shell.
-	Args   []string
-	Script string
+	// Shell, or to the system's shell. A program or shell is looked up in the
+	// command's own PATH and Dir.
+	Args          []string
+	Script, Shell string
 	// Dir is the working directory, if not this process's.
 	Dir string
-	// Env holds "NAME=value" entries to add to this process's environment.
+	// Env holds "NAME=value" entries to add to the environment.
 	Env []string
+	// User, if set, is the account to run as. The command then inherits only
+	// PATH, the locale and TZ, since any other variable may hold a secret of this
+	// process, such as the store's password.
+	User *User
+	// Input is the standard input of a command that is not attached.
+	Input string
+	// Stdout and Stderr get the output, and are this process's if nil. Each is
+	// written from one goroutine, also if they are equal, and never after
+	// [Command.Run] has returned. While a write blocks, the command may too.
+	Stdout, Stderr io.Writer
+	// Zone is the time zone of SHEDLOCK_TICK_DATE; nil is UTC.
+	Zone *time.Location
 	// Lock is the configuration of the lock that the command runs under.
 	Lock shedlock.Config
 	// Grace is the time from TERM to KILL.
@@ -43,6 +56,14 @@ type Command struct {
 	// Log hears of processes that had to be ended.
 	Log *slog.Logger
 }
+
+var (
+	// ErrCutShort means that a command was told to end because its context did.
+	ErrCutShort = errors.New("the command was cut short")
+	// ErrLeftovers means that a command exited while processes that it had started
+	// ran on, and that they had to be ended.
+	ErrLeftovers = errors.New(`the command left processes behind, and these leftovers were ended; make it wait for its background work (in /bin/sh, "&>" may start some)`)
+)
 
 // An ExitError says that a command ran and failed.
 type ExitError struct {
@@ -80,68 +101,83 @@ func startError(err error) error {
 	return &StartError{126, err}
 }
 
-// Check returns a [*StartError] if the program is missing or not executable, so
-// that a node which cannot run it need not take the lock from one that can.
+// Check returns a [*StartError] if the command plainly cannot start, as when the
+// program is missing, so that a node which cannot run it need not take the lock
+// from one that can.
 func (c *Command) Check() error {
-	_, err := exec.LookPath(c.Args[0])
-	if err != nil && !errors.Is(err, exec.ErrDot) {
-		return startError(err)
-	}
-	return nil
+	_, err := c.prepare()
+	return err
 }
 
-// Run runs the command, for the given tick if that is not zero, and returns
-// when its whole group has ended.
+// prepare returns the path of the program or the shell.
+func (c *Command) prepare() (path string, err error) {
+	// A failed start would blame the program for a missing directory.
+	if _, err := os.Stat(cmp.Or(c.Dir, "/")); err != nil {
+		return "", &StartError{126, err}
+	}
+	if err := c.User.check(); err != nil {
+		return "", &StartError{126, err}
+	}
+	program := cmp.Or(c.Shell, defaultShell)
+	if len(c.Args) > 0 {
+		program = c.Args[0]
+	}
+	if path, err = lookPath(program, c.Dir, c.environ()); err != nil {
+		return "", startError(err)
+	}
+	return path, nil
+}
+
+// Run runs the command, and returns when its whole group has ended. The tick and
+// the attempt go in its environment; tick may be zero.
 //
 // If ctx comes from a lock, the group gets TERM shortly before the lock's
 // deadline and KILL at the deadline, or KILL at once if the lock is found lost.
 // The error then wraps [shedlock.ErrLost]. If ctx ends otherwise, the group gets
-// TERM, or the signal of an [Interrupt], and KILL after the grace period. Other
-// errors are an [*ExitError] or a [*StartError].
-func (c *Command) Run(ctx context.Context, tick time.Time) error {
+// TERM, or the signal of an [Interrupt], and KILL after the grace period. The
+// error then wraps [ErrCutShort], the context's cause and any [*ExitError]. Other
+// errors are an [*ExitError], a [*StartError] or [ErrLeftovers].
+func (c *Command) Run(ctx context.Context, tick time.Time, attempt int) error {
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
-	// A failed start would blame the program for a missing directory.
-	if _, err := os.Stat(cmp.Or(c.Dir, "/")); err != nil {
-		return &StartError{126, err}
+	path, err := c.prepare()
+	if err != nil {
+		return err
 	}
+	out, err := c.openOutput()
+	if err != nil {
+		return startError(err)
+	}
+	defer out.close()
 	lock, _ := shedlock.FromContext(ctx)
 	s := &supervisor{Command: c, lock: lock}
 	if c.Attached {
 		s.signals = notifyAttached()
 	}
-	var err error
-	if s.group, err = startGroup(func() *exec.Cmd { return c.build(lock, tick) }, c.Attached, s.left()); err != nil {
+	s.group, err = c.startGroup(func() *exec.Cmd {
+		cmd := c.build(path)
+		cmd.Env = append(c.environ(), c.runVariables(lock, tick, attempt)...)
+		cmd.Stdout, cmd.Stderr = out.stdout, out.stderr
+		return cmd
+	}, s.left())
+	if err != nil {
 		return startError(err)
 	}
 	defer s.group.close()
 	return s.supervise(ctx)
 }
 
-func (c *Command) build(lock *shedlock.Lock, tick time.Time) *exec.Cmd {
-	var cmd *exec.Cmd
+func (c *Command) build(path string) *exec.Cmd {
+	cmd := &exec.Cmd{Path: path, Args: c.Args}
 	if len(c.Args) == 0 {
-		cmd = shell(c.Script)
-	} else {
-		cmd = exec.Command(c.Args[0], c.Args[1:]...)
-	}
-	// Like a shell, follow a PATH that names the current directory.
-	if errors.Is(cmd.Err, exec.ErrDot) {
-		cmd.Err = nil
-	}
-	name, token, stamp := c.Lock.Name, "", ""
-	if lock != nil {
-		name, token = lock.Name(), strconv.FormatInt(lock.Token(), 10)
-	}
-	if !tick.IsZero() {
-		stamp = tick.UTC().Format(time.RFC3339Nano)
+		cmd = shellCommand(path, c.Script)
 	}
 	cmd.Dir = c.Dir
-	cmd.Env = append(append(cmd.Environ(), c.Env...), "SHEDLOCK_NAME="+name, "SHEDLOCK_TOKEN="+token, "SHEDLOCK_TICK="+stamp)
-	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
 	if c.Attached {
 		cmd.Stdin = os.Stdin
+	} else if c.Input != "" {
+		cmd.Stdin = strings.NewReader(c.Input)
 	}
 	return cmd
 }

@@ -8,5 +8,5 @@ import "syscall"
 // the group. Were it to lead the group instead, timeout(1) would leave that.
 func dieWithParent(*syscall.SysProcAttr) {}
 
-// onlyZombies need not look: init reaps orphans at once.
-func onlyZombies(int) bool { return false }
+// mayKillOthers reports whether root can signal other users' processes.
+func mayKillOthers() bool { return true }

@@ -11,12 +11,22 @@ import (
 	"syscall"
 	"time"
 
+	"golang.org/x/sys/unix"
+
+	"github.com/shedlock-go/shedlock/cmd/shedlock/internal/descendants"
 	"github.com/shedlock-go/shedlock/cmd/shedlock/internal/watchdog"
 )
 
-const shellPath = "/bin/sh"
+const defaultShell = "/bin/sh"
 
-func shell(script string) *exec.Cmd { return exec.Command(shellPath, "-c", "--", script) }
+// shellCommand returns the command by which the shell at path runs script.
+func shellCommand(path, script string) *exec.Cmd {
+	if path == defaultShell {
+		// The script may start with a dash. Not every other shell takes "--".
+		return exec.Command(path, "-c", "--", script)
+	}
+	return exec.Command(path, "-c", script)
+}
 
 // notifyAttached catches the signals that an attached command gets as they are.
 func notifyAttached() <-chan os.Signal {
@@ -27,10 +37,10 @@ func notifyAttached() <-chan os.Signal {
 	return notify(signals...)
 }
 
-// A group is a command's process group. The command leads it, so that one which
-// makes a group of its own, as timeout(1) does, stays in it.
+// A group is a command and its descendants. The command leads a process group,
+// and also a session unless it shares this process's terminal.
 type group struct {
-	id       int
+	descendants.Set
 	changes  chan change
 	watchdog *watchdog.Watchdog
 	// terminal is nil unless the command is attached and there is one.
@@ -38,7 +48,7 @@ type group struct {
 }
 
 // startGroup starts the command that build returns, which has left to live.
-func startGroup(build func() *exec.Cmd, attached bool, left time.Duration) (*group, error) {
+func (c *Command) startGroup(build func() *exec.Cmd, left time.Duration) (*group, error) {
 	began := time.Now()
 	dog, err := watchdog.Start()
 	if err != nil {
@@ -46,15 +56,15 @@ func startGroup(build func() *exec.Cmd, attached bool, left time.Duration) (*gro
 		return nil, fmt.Errorf("start its watchdog: %v", err) //nolint:errorlint // See above.
 	}
 	g := &group{changes: make(chan change), watchdog: dog}
-	attr := &syscall.SysProcAttr{Setpgid: true}
-	dieWithParent(attr)
-	if attached {
+	if c.Attached {
 		g.terminal = controllingTerminal()
-		g.terminal.prepare(attr)
 	}
+	attr := &syscall.SysProcAttr{Setsid: g.terminal == nil, Setpgid: g.terminal != nil, Credential: c.User.credential()}
+	dieWithParent(attr)
+	g.terminal.prepare(attr)
 	process, err := start(func() *exec.Cmd {
 		cmd := build()
-		cmd.Env = append(cmd.Environ(), dog.Mark)
+		cmd.Env = append(cmd.Env, dog.Mark)
 		return cmd
 	}, attr)
 	if err != nil {
@@ -62,9 +72,12 @@ func startGroup(build func() *exec.Cmd, attached bool, left time.Duration) (*gro
 		dog.Dismiss()
 		return nil, err
 	}
-	g.id = process.Pid
+	g.Set = descendants.Set{Leader: process.Pid, Session: process.Pid, Mark: dog.Mark}
+	if !attr.Setsid {
+		g.Session, _ = unix.Getsid(0) // It cannot fail for the caller.
+	}
 	_ = g.guard(left - time.Since(began)) // The supervisor tries again and reports.
-	g.terminal.adopt(g.id)
+	g.terminal.adopt(g.Leader)
 	go g.wait(process)
 	return g, nil
 }
@@ -76,12 +89,12 @@ func start(build func() *exec.Cmd, attr *syscall.SysProcAttr) (*os.Process, erro
 	if errors.Is(err, syscall.ENOEXEC) {
 		// Like a shell, take an executable of no known format for a script.
 		cmd = build()
-		cmd.Path, cmd.Args = shellPath, append([]string{shellPath, "--", cmd.Path}, cmd.Args[1:]...)
+		cmd.Path, cmd.Args = defaultShell, append([]string{defaultShell, "--", cmd.Path}, cmd.Args[1:]...)
 		cmd.SysProcAttr = attr
 		err = cmd.Start()
 	}
-	if errors.Is(err, fs.ErrNotExist) && cmd.Dir == "" {
-		if _, missing := os.Stat(cmd.Path); missing == nil {
+	if errors.Is(err, fs.ErrNotExist) {
+		if _, missing := os.Stat(inDir(cmd.Dir, cmd.Path)); missing == nil {
 			err = fmt.Errorf("%w; the file is there, so check the interpreter on its #! line, and that the line does not end in CRLF", err)
 		}
 	}
@@ -94,7 +107,7 @@ func (g *group) wait(process *os.Process) {
 	defer process.Release() //nolint:errcheck // It cannot fail on Unix.
 	for {
 		var status syscall.WaitStatus
-		_, err := syscall.Wait4(g.id, &status, syscall.WUNTRACED, nil)
+		_, err := syscall.Wait4(g.Leader, &status, syscall.WUNTRACED, nil)
 		switch {
 		case errors.Is(err, syscall.EINTR):
 			continue
@@ -118,7 +131,7 @@ func (g *group) wait(process *os.Process) {
 // guard has the watchdog kill the group after left, and replaces a dead one.
 func (g *group) guard(left time.Duration) error {
 	began := time.Now()
-	if g.watchdog.Guard(g.id, left) == nil {
+	if g.watchdog.Guard(g.Set, left) == nil {
 		return nil
 	}
 	dog, err := watchdog.Start()
@@ -127,31 +140,21 @@ func (g *group) guard(left time.Duration) error {
 	}
 	g.watchdog.Dismiss()
 	g.watchdog = dog
-	return dog.Guard(g.id, left-time.Since(began))
+	return dog.Guard(g.Set, left-time.Since(began))
 }
 
 // alive reports whether the group still has a process, once the command's own
 // has ended.
 func (g *group) alive() bool {
-	// As process 1 of a container, this process inherits the group's orphans.
-	for {
-		if pid, _ := syscall.Wait4(-g.id, nil, syscall.WNOHANG, nil); pid <= 0 {
-			break
+	groups, running := g.Groups()
+	for _, id := range groups {
+		// As process 1 of a container, this process inherits the orphans.
+		for pid := 1; pid > 0; {
+			pid, _ = syscall.Wait4(-id, nil, syscall.WNOHANG, nil)
 		}
 	}
-	if errors.Is(syscall.Kill(-g.id, 0), syscall.ESRCH) {
-		return false
-	}
-	if !onlyZombies(g.id) {
-		return true
-	}
-	// The look was not atomic and may have missed a fork. A signal cannot.
-	g.kill()
-	return !onlyZombies(g.id)
-}
-
-func (g *group) signal(sig syscall.Signal) {
-	_ = syscall.Kill(-g.id, sig) // Whether it worked shows in alive.
+	// Where only zombies were seen, the scan may have missed a fork. A signal cannot.
+	return running || len(groups) > 0 && g.Signal(syscall.SIGKILL)
 }
 
 // pass hands the group a signal that this process got.
@@ -159,21 +162,18 @@ func (g *group) pass(sig syscall.Signal) {
 	if sig == syscall.SIGCONT {
 		g.terminal.resume()
 	}
-	g.signal(sig)
+	g.Signal(sig)
 }
 
 // interrupt sends sig, and wakes the group in case it is stopped.
-func (g *group) interrupt(sig syscall.Signal) {
-	g.signal(sig)
-	g.signal(syscall.SIGCONT)
-}
+func (g *group) interrupt(sig syscall.Signal) { g.Signal(sig, syscall.SIGCONT) }
 
-func (g *group) kill() { g.signal(syscall.SIGKILL) }
+func (g *group) kill() { g.Signal(syscall.SIGKILL) }
 
 // stopped responds to the command's being stopped by sig.
 func (g *group) stopped(sig syscall.Signal) {
 	if g.terminal.stopped(sig) {
-		g.signal(syscall.SIGCONT)
+		g.Signal(syscall.SIGCONT)
 	}
 }
 

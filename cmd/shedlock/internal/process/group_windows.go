@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
+	"strings"
 	"syscall"
 	"time"
 	"unsafe"
@@ -16,8 +18,14 @@ import (
 // killedCode is the exit code of a killed command, as on Unix.
 const killedCode = 128 + uint32(syscall.SIGKILL)
 
-func shell(script string) *exec.Cmd {
-	cmd := exec.Command(cmp.Or(os.Getenv("ComSpec"), "cmd.exe"))
+var defaultShell = cmp.Or(os.Getenv("ComSpec"), "cmd.exe")
+
+// shellCommand returns the command by which the shell at path runs script.
+func shellCommand(path, script string) *exec.Cmd {
+	if !strings.EqualFold(filepath.Base(path), "cmd.exe") {
+		return exec.Command(path, "-c", script)
+	}
+	cmd := exec.Command(path)
 	// cmd.exe has its own rules for quotes: with /s it drops the outer two.
 	cmd.SysProcAttr = &syscall.SysProcAttr{CmdLine: syscall.EscapeArg(cmd.Path) + ` /d /s /c "` + script + `"`}
 	return cmd
@@ -37,7 +45,7 @@ type group struct {
 }
 
 // startGroup starts the command that build returns.
-func startGroup(build func() *exec.Cmd, _ bool, _ time.Duration) (*group, error) {
+func (*Command) startGroup(build func() *exec.Cmd, _ time.Duration) (*group, error) {
 	job, err := windows.CreateJobObject(nil, nil)
 	if err != nil {
 		return nil, fmt.Errorf("create a job object: %w", err)

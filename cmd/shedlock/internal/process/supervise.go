@@ -1,6 +1,7 @@
 package process
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,10 +14,10 @@ import (
 )
 
 const (
-	// settleTime lets what a command leaves behind, such as a tee that still
+	// leftoverGrace lets what a command leaves behind, such as a tee that still
 	// writes its log, end by itself.
-	settleTime = time.Second
-	// endingPoll paces the looks at a group that is ending. Only a parent is
+	leftoverGrace = time.Second
+	// endingPoll is how often a group that is ending is polled. Only a parent is
 	// told of a process's end, and a cancelled context tells of no later loss.
 	endingPoll = 20 * time.Millisecond
 	never      = time.Duration(math.MaxInt64)
@@ -46,8 +47,10 @@ type supervisor struct {
 	// asked is when the group was first asked to end.
 	asked  time.Time
 	killed bool
-	// cutShort is set if the lock's end is why the command ended.
-	cutShort bool
+	// lockEnded is set if the lock's end is why the command ended.
+	lockEnded bool
+	// cause is why the group was asked to end, if not for the lock's end.
+	cause error
 }
 
 // lease returns the longest time for which the lock is ever granted at once,
@@ -95,14 +98,25 @@ func (s *supervisor) supervise(ctx context.Context) error {
 			s.pass(sig)
 		case <-done:
 			done = nil
+			if s.cause == nil {
+				s.cause = fmt.Errorf("%w: %w", ErrCutShort, context.Cause(ctx))
+			}
 			interrupt := Interrupt{syscall.SIGTERM}
 			errors.As(context.Cause(ctx), &interrupt)
 			s.ask(interrupt.Signal)
 		}
 	}
+	return s.outcome(ctx)
+}
+
+// outcome returns how the run ended. One that had to be ended is no success,
+// whatever its exit code.
+func (s *supervisor) outcome(ctx context.Context) error {
 	switch {
-	case !s.cutShort:
-		return s.result
+	case !s.lockEnded && s.cause != nil && s.result != nil:
+		return fmt.Errorf("%w (%w)", s.cause, s.result)
+	case !s.lockEnded:
+		return cmp.Or(s.cause, s.result)
 	case s.lost():
 		// Extending a lost lock only returns the reason for the loss.
 		return fmt.Errorf("%w; the command was ended", s.lock.Extend(ctx, time.Millisecond))
@@ -114,7 +128,7 @@ func (s *supervisor) supervise(ctx context.Context) error {
 func (s *supervisor) enforce() time.Duration {
 	running := s.exited.IsZero()
 	if s.lost() {
-		s.cutShort = s.cutShort || running
+		s.lockEnded = s.lockEnded || running
 		s.kill()
 		return endingPoll
 	}
@@ -125,11 +139,11 @@ func (s *supervisor) enforce() time.Duration {
 		if time.Since(s.asked) >= s.Grace {
 			s.kill()
 		}
-	case !running && (untilNotice <= 0 || time.Since(s.exited) >= min(settleTime, s.Grace)):
+	case !running && (untilNotice <= 0 || time.Since(s.exited) >= min(leftoverGrace, s.Grace)):
+		s.cause = ErrLeftovers
 		s.ask(syscall.SIGTERM)
-		s.Log.Warn("the command left processes behind, which are ended before the lock is released", "lock", s.Lock.Name)
 	case untilNotice <= 0:
-		s.cutShort = true
+		s.lockEnded = true
 		s.ask(syscall.SIGTERM)
 	case running:
 		// The watchdog must hear of a renewal long before the old deadline.
@@ -157,7 +171,7 @@ func (s *supervisor) note(c change) {
 	s.exited, s.result = time.Now(), c.err
 	// While this process was stopped, the watchdog may have acted.
 	if exit, ok := errors.AsType[*ExitError](c.err); ok && exit.Signal == syscall.SIGKILL && s.lock != nil {
-		s.cutShort = s.cutShort || !s.exited.Before(s.guarded)
+		s.lockEnded = s.lockEnded || !s.exited.Before(s.guarded)
 	}
 }
 

@@ -1,7 +1,7 @@
 //go:build unix
 
-// Package watchdog kills a process group on behalf of a program that no longer
-// can, because it was killed or stopped.
+// Package watchdog kills a command and its descendants on behalf of a program
+// that no longer can, because it was killed or stopped.
 //
 // The watchdog is the same executable, started again with a pipe as its
 // standard input. This package's init function takes it over. Go initializes
@@ -10,7 +10,6 @@
 package watchdog
 
 import (
-	"bytes"
 	"io"
 	"math/rand/v2"
 	"os"
@@ -19,6 +18,8 @@ import (
 	"strconv"
 	"syscall"
 	"time"
+
+	"github.com/shedlock-go/shedlock/cmd/shedlock/internal/descendants"
 )
 
 // name is the watchdog's only argument. It leaves out the program's name, so
@@ -30,23 +31,24 @@ const (
 	markPrefix = markName + "="
 )
 
-// An order is a process group and the nanoseconds that it has left, as two
-// little-endian numbers. A pipe delivers so few bytes whole.
-type order [16]byte
+// An order is a command's leader and session and the nanoseconds that it has
+// left, as three little-endian numbers. A pipe delivers so few bytes whole.
+type order [24]byte
 
-func newOrder(group int, left time.Duration) (o order) {
+func newOrder(command descendants.Set, left time.Duration) (o order) {
 	for i := range 8 {
-		o[i], o[8+i] = byte(int64(group)>>(8*i)), byte(left>>(8*i))
+		o[i], o[8+i], o[16+i] = byte(int64(command.Leader)>>(8*i)), byte(int64(command.Session)>>(8*i)), byte(left>>(8*i))
 	}
 	return o
 }
 
-func (o order) read() (group int, left time.Duration) {
+func (o order) read() (leader, session int, left time.Duration) {
 	for i := range 8 {
-		group |= int(o[i]) << (8 * i)
-		left |= time.Duration(o[8+i]) << (8 * i)
+		leader |= int(o[i]) << (8 * i)
+		session |= int(o[8+i]) << (8 * i)
+		left |= time.Duration(o[16+i]) << (8 * i)
 	}
-	return group, left
+	return leader, session, left
 }
 
 func init() {
@@ -59,7 +61,7 @@ func init() {
 	}
 }
 
-// serve kills the group of the latest order when its time is up or orders end.
+// serve kills the command of the latest order when its time is up or orders end.
 func serve(pipe io.Reader) {
 	orders := make(chan order)
 	go func() {
@@ -72,7 +74,8 @@ func serve(pipe io.Reader) {
 			orders <- o
 		}
 	}()
-	var group int
+	// The mark alone finds a command whose program died before its first order.
+	command := descendants.Set{Mark: markPrefix + os.Getenv(markName)}
 	var due <-chan time.Time
 	for open := true; open; {
 		var o order
@@ -80,40 +83,16 @@ func serve(pipe io.Reader) {
 		case o, open = <-orders:
 			if open {
 				var left time.Duration
-				group, left = o.read()
+				command.Leader, command.Session, left = o.read()
 				due = time.After(left)
 			}
 		case <-due:
 			open = false
 		}
 	}
-	if group == 0 {
-		killMarked(markPrefix + os.Getenv(markName))
-	}
-	kill(group)
-}
-
-// killMarked kills the groups of the processes that have mark in their
-// environment, where there is a /proc to tell. The program may have died after
-// it started the command and before its first order.
-func killMarked(mark string) {
-	entries, _ := os.ReadDir("/proc")
-	for _, entry := range entries {
-		pid, err := strconv.Atoi(entry.Name())
-		if err != nil || pid == os.Getpid() {
-			continue
-		}
-		environment, _ := os.ReadFile("/proc/" + entry.Name() + "/environ")
-		if group, err := syscall.Getpgid(pid); err == nil && bytes.Contains(environment, []byte(mark+"\x00")) {
-			kill(group)
-		}
-	}
-}
-
-func kill(group int) {
-	// To kill, 0 and 1 mean other things than one group.
-	if group > 1 {
-		_ = syscall.Kill(-group, syscall.SIGKILL) // The group may be gone.
+	// A process may move to a new group just as its old one is killed.
+	for try := 0; try < 10 && command.Signal(syscall.SIGKILL); try++ {
+		time.Sleep(10 * time.Millisecond)
 	}
 }
 
@@ -154,19 +133,19 @@ func Start() (*Watchdog, error) {
 	return &Watchdog{mark, process, w}, nil
 }
 
-// Guard has the group killed after left, unless Guard or [Watchdog.Dismiss] is
+// Guard has the command killed after left, unless Guard or [Watchdog.Dismiss] is
 // called first, and at once if this process dies. An error means that the
 // watchdog is gone or does not read.
-func (w *Watchdog) Guard(group int, left time.Duration) error {
+func (w *Watchdog) Guard(command descendants.Set, left time.Duration) error {
 	if err := w.pipe.SetWriteDeadline(time.Now().Add(time.Second)); err != nil {
 		return err
 	}
-	o := newOrder(group, left)
+	o := newOrder(command, left)
 	_, err := w.pipe.Write(o[:])
 	return err
 }
 
-// Dismiss ends the watchdog and leaves the group alone.
+// Dismiss ends the watchdog and leaves the command alone.
 func (w *Watchdog) Dismiss() {
 	// Both fail only for a process that has ended already.
 	_ = w.process.Kill()

@@ -1,4 +1,4 @@
-package process
+package descendants
 
 import (
 	"os/exec"
@@ -7,20 +7,24 @@ import (
 	"time"
 )
 
-func TestOnlyZombies(t *testing.T) {
+func TestZombieIsNotRunning(t *testing.T) {
 	cmd := exec.Command("sleep", "300")
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	if err := cmd.Start(); err != nil {
 		t.Fatal(err)
 	}
 	defer cmd.Wait() //nolint:errcheck // It is killed.
-	if onlyZombies(cmd.Process.Pid) {
+	running := func() bool {
+		_, running := Set{Leader: cmd.Process.Pid}.Groups()
+		return running
+	}
+	if !running() {
 		t.Error("a live process counts as a zombie")
 	}
 	if err := cmd.Process.Kill(); err != nil {
 		t.Fatal(err)
 	}
-	for end := time.Now().Add(time.Minute); !onlyZombies(cmd.Process.Pid); time.Sleep(10 * time.Millisecond) {
+	for end := time.Now().Add(time.Minute); running(); time.Sleep(10 * time.Millisecond) {
 		if time.Now().After(end) {
 			t.Fatal("a zombie counts as alive")
 		}
