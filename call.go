@@ -3,117 +3,106 @@ package shedlock
 import (
 	"context"
 	"errors"
-	"fmt"
-	"math/rand/v2"
 	"time"
 
-	"github.com/shedlock-go/shedlock/internal/wallclock"
+	"github.com/shedlock-go/shedlock/internal/batch"
+	"github.com/shedlock-go/shedlock/internal/retry"
 )
 
-const (
-	firstRetry = 4 * time.Millisecond
-	lastRetry  = 250 * time.Millisecond
-)
-
-// An operation is one kind of store call, with its time limit and retries.
+// An operation is one kind of store call, with requests Q and results R. It is
+// limited in time, retried and, where the provider allows, batched.
 type operation[Q, R any] struct {
-	timeout time.Duration
-	clock   *alarmClock
-	crowd   *crowd
-	one     func(context.Context, Q) (R, error)
-	// age, if set, returns a call as it should be sent d after it was made.
-	age func(q Q, d time.Duration) Q
-	// tries, if set, limits how often a call is sent.
-	tries int
-	// queue is nil unless the provider takes batches.
-	queue *queue[Q, R]
+	policy retry.Policy
+	queue  *batch.Queue[Q, R]
+	// delayed, if set, returns a request as it should be sent d after it was made.
+	delayed func(request Q, d time.Duration) Q
 }
 
-func newOperation[Q, R any](e *Executor, one func(context.Context, Q) (R, error)) *operation[Q, R] {
-	return &operation[Q, R]{timeout: e.timeout, clock: &e.clock, crowd: &e.crowd, one: one}
+// newOperation returns an operation whose calls go alone.
+func newOperation[Q, R any](e *Executor, one func(context.Context, Q) (R, error)) operation[Q, R] {
+	return newBatched(e, one, nil, nil)
 }
 
-// A reply is the outcome of a call, with what is known of its effect.
-type reply[R any] struct {
-	value R
-	err   error
-	// repeated says that an earlier try failed, and may have taken effect.
-	repeated bool
-	// unsent says that the last try never left this process.
-	unsent bool
-	// inFlight, if the caller left early, is closed when the try has ended.
-	inFlight <-chan struct{}
+// newBatched returns an operation whose calls, on a [Batcher], go to many if
+// they come together. The function name returns a request's lock name.
+func newBatched[Q, R any](
+	e *Executor, one func(context.Context, Q) (R, error),
+	many func(context.Context, []Q) ([]batch.Result[R], error), name func(Q) string,
+) operation[Q, R] {
+	c := batch.Config[Q, R]{One: one, Key: name, Timeout: e.timeout}
+	if b, ok := e.provider.(Batcher); ok {
+		if c.MaxSize, c.MaxInFlight = b.BatchLimits(); c.MaxSize > 1 {
+			c.Many = many
+		}
+	}
+	return operation[Q, R]{policy: retry.Policy{Timeout: e.timeout}, queue: batch.NewQueue(c)}
 }
 
-// call sends q, and again after errors that may pass, until ctx ends or the
+// call sends a request, and again after transient errors, until ctx ends or the
 // time limit, counted from start, is reached.
-func (o *operation[Q, R]) call(ctx context.Context, start time.Time, q Q) reply[R] {
-	deadline := start.Add(o.timeout)
-	alone, repeated, pause := o.queue == nil, false, firstRetry
-	var cause error
-	for try, original := 1, q; ; try++ {
-		if try > 1 && o.age != nil {
-			q = o.age(original, time.Since(start))
+func (o operation[Q, R]) call(ctx context.Context, start time.Time, request Q) batch.Reply[R] {
+	var last batch.Reply[R]
+	last.Err = o.policy.Do(ctx, start, func(ctx context.Context, try int) error {
+		request, repeated := request, last.Repeated || try > 1
+		if try > 1 && o.delayed != nil {
+			request = o.delayed(request, time.Since(start))
 		}
-		var r reply[R]
-		if alone {
-			r = o.send(ctx, deadline, q)
-		} else {
-			r = o.queue.do(ctx, deadline, q, try)
-		}
-		repeated = repeated || r.repeated
-		r.repeated = repeated
-		if r.err == nil || ctx.Err() != nil || errors.Is(r.err, ErrLost) {
-			return r
-		}
-		undecided := !alone && errors.Is(r.err, ErrSendAlone)
-		repeated = repeated || !undecided && !r.unsent
-		// The time limit cuts the last try short; an earlier one says more.
-		left := time.Until(deadline)
-		if cause == nil || left > 0 {
-			cause = r.err
-		}
-		_, inBatch := errors.AsType[batchError](r.err)
-		switch {
-		case left <= 0:
-		case undecided || inBatch:
-			alone, cause = true, nil
-			continue
-		case !isTransient(r.err) || o.tries > 0 && try >= o.tries:
-			return r
-		default:
-			wait := jitter(pause)
-			pause = min(2*pause, lastRetry)
-			if err := sleep(ctx, min(wait, left)); err != nil {
-				return r
-			}
-			if wait < left {
-				continue
-			}
-		}
-		r.err = Transient(fmt.Errorf("the store did not succeed within %v: %w", o.timeout, cause))
-		return r
-	}
+		last = o.queue.Do(ctx, request, try)
+		last.Repeated = last.Repeated || repeated
+		return last.Err
+	})
+	return last
 }
 
-// send makes one try, alone and on the caller's goroutine.
-func (o *operation[Q, R]) send(ctx context.Context, deadline time.Time, q Q) (r reply[R]) {
-	limited := o.limit(ctx, deadline)
-	defer limited.end()
-	if r.value, r.err = o.one(limited, q); r.err != nil {
-		r.err = limited.explain(r.err)
+// bindLockOperations sets up claims, extensions and releases.
+func (e *Executor) bindLockOperations() {
+	p := e.provider
+	// The batch methods are called only if p has them.
+	b, _ := p.(Batcher)
+	e.claims = newBatched(e, p.Acquire, func(ctx context.Context, cs []Claim) ([]batch.Result[Answer], error) {
+		answers, err := b.AcquireBatch(ctx, cs)
+		return results(answers, func(a BatchAnswer) (Answer, error) { return a.Answer, a.Err }), err
+	}, func(c Claim) string { return c.Name })
+
+	e.extensions = newBatched(e, func(ctx context.Context, x Extension) (bool, error) {
+		return wasLost(p.Extend(ctx, x))
+	}, func(ctx context.Context, xs []Extension) ([]batch.Result[bool], error) {
+		errs, err := b.ExtendBatch(ctx, xs)
+		return results(errs, wasLost), err
+	}, func(x Extension) string { return x.Name })
+
+	e.releases = newBatched(e, func(ctx context.Context, r Release) (bool, error) {
+		return wasLost(p.Release(ctx, r))
+	}, func(ctx context.Context, rs []Release) ([]batch.Result[bool], error) {
+		errs, err := b.ReleaseBatch(ctx, rs)
+		return results(errs, wasLost), err
+	}, func(r Release) string { return r.Name })
+	e.releases.delayed = delayedRelease
+}
+
+// results turns the entries that a provider gave for a batch into its results.
+func results[E, R any](entries []E, read func(E) (R, error)) []batch.Result[R] {
+	out := make([]batch.Result[R], len(entries))
+	for i, entry := range entries {
+		out[i].Value, out[i].Err = read(entry)
 	}
+	return out
+}
+
+// wasLost separates [ErrLost], which is the store's answer, from a failure.
+func wasLost(err error) (bool, error) {
+	if errors.Is(err, ErrLost) {
+		return true, nil
+	}
+	return false, err
+}
+
+// delayedRelease keeps the end of a hold in place when its release is sent late.
+func delayedRelease(r Release, d time.Duration) Release {
+	r.Hold = ceilMilli(max(0, r.Hold-d))
 	return r
 }
 
-func (o *operation[Q, R]) limit(ctx context.Context, deadline time.Time) *callContext {
-	return &callContext{parent: ctx, deadline: deadline, clock: o.clock}
-}
-
-// jitter returns a time between half of d and d, so that nodes fall out of step.
-func jitter(d time.Duration) time.Duration { return d/2 + rand.N(d/2) }
-
-func sleep(ctx context.Context, d time.Duration) error {
-	wallclock.Wait(ctx.Done(), d)
-	return ctx.Err()
+func noValue[Q any](f func(context.Context, Q) error) func(context.Context, Q) (struct{}, error) {
+	return func(ctx context.Context, q Q) (struct{}, error) { return struct{}{}, f(ctx, q) }
 }

@@ -15,7 +15,7 @@ func (w *world) ticked(d time.Duration) shedlock.Config {
 	return shedlock.Config{Name: "job", AtMostFor: d, Tick: w.start}
 }
 
-func TestPassingErrorsAreRetried(t *testing.T) {
+func TestTransientErrorsAreRetried(t *testing.T) {
 	deadlock := func(context.Context, string, []string, func()) error {
 		return shedlock.Transient(errors.New("deadlock"))
 	}

@@ -5,11 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"time"
-)
 
-const (
-	firstPoll = 10 * time.Millisecond
-	lastPoll  = 250 * time.Millisecond
+	"github.com/shedlock-go/shedlock/internal/retry"
 )
 
 // A win is a grant that arrived in time to be used.
@@ -22,75 +19,93 @@ type win struct {
 }
 
 // await claims the lock of a resolved Config until it wins or c.Wait is over.
+// It waits for a lock that is held, and for a store that fails transiently.
 func (e *Executor) await(ctx context.Context, c *Config, ownerSuffix string) (win, error) {
-	var giveUp time.Time
-	if c.Wait > 0 {
-		giveUp = time.Now().Add(c.Wait)
-	}
-	for poll := firstPoll; ; poll = min(2*poll, lastPoll) {
+	giveUp := time.Now().Add(c.Wait)
+	poll := retry.Backoff{First: 10 * time.Millisecond, Max: 250 * time.Millisecond}
+	for {
 		w, err := e.claim(ctx, Claim{Name: c.Name, Owner: newOwner() + ownerSuffix, For: c.firstTerm(), Tick: c.Tick})
 		if err == nil || c.Wait == 0 {
 			return w, err
 		}
-		refusal, _ := errors.AsType[*Refusal](err)
 		left := time.Until(giveUp)
-		if refusal == nil || errors.Is(err, ErrTickDone) || left <= 0 {
+		if left <= 0 || !errors.Is(err, ErrHeld) && !retry.IsTransient(err) {
 			return w, err
 		}
-		if refusal.Left > 0 {
+		if refusal, ok := errors.AsType[*Refusal](err); ok && refusal.Left > 0 {
 			left = min(left, refusal.Left)
 		}
-		if err := sleep(ctx, min(jitter(poll), left)); err != nil {
+		if err := retry.Sleep(ctx, min(poll.Next(), left)); err != nil {
 			return w, err
 		}
 	}
 }
 
-// claim asks once. Whatever the store may have granted and the caller does not
-// get is abandoned.
+// claim asks once, and tells the observers.
 func (e *Executor) claim(ctx context.Context, c Claim) (win, error) {
 	ev := Event{Kind: EventAttempt, Name: c.Name, Tick: c.Tick}
 	e.emit(ctx, ev)
-	sent := time.Now()
-	r := e.claims.call(ctx, sent, c)
-	ev.Elapsed = time.Since(sent)
-
-	a, err := &r.value, r.err
-	grant := Grant{Name: c.Name, Owner: c.Owner}
-	granted := err == nil && a.Verdict == Granted
-	if granted {
-		grant.Token, grant.State = a.Token, a.State
-	}
-	// After a lost reply, a refusal that comes this late may be the work of our
-	// own first try, since expired.
-	if err == nil && (granted || r.repeated) && ev.Elapsed >= c.For-margin(c.For) {
-		err = fmt.Errorf("the store took %v to answer, which leaves nothing of a lock of %v", ev.Elapsed.Round(time.Microsecond), c.For)
-	}
-	if err == nil && granted && ctx.Err() == nil {
+	start := time.Now()
+	w, a, err := e.sendClaim(ctx, start, c)
+	ev.Elapsed = time.Since(start)
+	switch {
+	case err == nil && a.Verdict == Granted:
 		ev.Kind, ev.Token = EventAcquire, a.Token
-		e.emit(ctx, ev)
-		return win{grant, a.LastTick, sent, ev.Elapsed}, nil
-	}
-	if granted || r.repeated || err != nil && !r.unsent {
-		e.abandon(ctx, grant, c.For, r.inFlight, granted || err != nil)
-	}
-	if err := ctx.Err(); err != nil {
-		return win{}, err
-	}
-	if err == nil {
-		ev.Kind = EventSkip
-		if ev.Err, err = e.refusal(&c, a); err == nil {
-			e.emit(ctx, ev)
-			return win{}, ev.Err
+		if e.emit(ctx, ev); !tooLate(w.sent, c.For) {
+			return w, nil
 		}
+		e.abandon(ctx, c, w.grant, nil, true)
+		return win{}, slowObserverError(c.Name)
+	case ctx.Err() != nil:
+		return win{}, ctx.Err()
+	case err == nil:
+		ev.Kind = EventSkip
+		ev.Err, err = e.refusal(&c, &a)
 	}
-	ev.Kind, ev.Err = EventStoreError, &StoreError{Op: "acquire", Name: c.Name, Err: err}
+	if err != nil {
+		ev.Kind, ev.Err = EventStoreError, &StoreError{Op: "acquire", Name: c.Name, Err: err}
+	}
 	e.emit(ctx, ev)
 	return win{}, ev.Err
 }
 
-// refusal reads an answer that is no grant: as a *Refusal, or else as a fault.
-func (e *Executor) refusal(c *Claim, a *Answer) (refusal, fault error) {
+// sendClaim returns the store's answer, with the win if that is [Granted].
+// Whatever the store may have granted and the caller does not get is abandoned.
+func (e *Executor) sendClaim(ctx context.Context, start time.Time, c Claim) (win, Answer, error) {
+	if err := e.finishPending(ctx, start, c.Name); err != nil {
+		return win{}, Answer{}, err
+	}
+	w := win{grant: Grant{Name: c.Name, Owner: c.Owner}, sent: time.Now()}
+	r := e.claims.call(ctx, start, c)
+	a, err := r.Value, r.Err
+	w.took = time.Since(w.sent)
+	granted := err == nil && a.Verdict == Granted
+	if granted {
+		w.grant.Token, w.grant.State, w.previousTick = a.Token, a.State, a.LastTick
+		err = ctx.Err()
+	}
+	// After a lost reply, a refusal that comes this late may be the work of our
+	// own first try, since expired.
+	if err == nil && (granted || r.Repeated) && tooLate(w.sent, c.For) {
+		err = Transient(fmt.Errorf("the store took %v to answer, which leaves nothing of a lock of %v", w.took.Round(time.Microsecond), c.For))
+	}
+	if failed := err != nil; failed && !r.Unsent || r.Repeated && (failed || !granted) {
+		e.abandon(ctx, c, w.grant, r.InFlight, failed)
+	}
+	return w, a, err
+}
+
+// tooLate reports whether a lock of length d that was asked for at sent counts as over.
+func tooLate(sent time.Time, d time.Duration) bool { return time.Since(sent) >= d-margin(d) }
+
+// slowObserverError is the outcome of a grant that ran out before its task began.
+// Like a grant that arrives too late, it leaves the tick to be tried again.
+func slowObserverError(name string) error {
+	return &StoreError{Op: "acquire", Name: name, Err: errors.New("the lock ran out before its task could start, as an observer or the logger blocked or the process was paused")}
+}
+
+// refusal reads an answer that is no grant: as a *Refusal, or else as a failure.
+func (e *Executor) refusal(c *Claim, a *Answer) (refusal, failure error) {
 	switch a.Verdict {
 	case Held:
 		return &Refusal{Name: c.Name, Reason: ErrHeld, Left: a.Left}, nil

@@ -1,7 +1,6 @@
 package shedlock
 
 import (
-	"fmt"
 	"math"
 	"strings"
 	"time"
@@ -43,8 +42,8 @@ type Config struct {
 	// in that span while the task runs, so that a dead node frees the lock
 	// within it. AtMostFor, if also set, caps the total.
 	KeepAlive time.Duration
-	// Wait is how long to keep trying for a held lock instead of skipping.
-	// Waiters are not served in order.
+	// Wait is how long to keep trying for a held lock instead of skipping, and
+	// for a store that is down instead of failing. Waiters are not served in order.
 	Wait time.Duration
 	// Tick is the scheduled time that this run serves, to the millisecond. A
 	// tick is granted once, and never after a later one.
@@ -64,8 +63,8 @@ func (e *Executor) resolve(c Config) (Config, error) {
 		return c, err
 	}
 	for i, d := range [...]time.Duration{c.AtMostFor, c.AtLeastFor, c.KeepAlive, c.Wait} {
-		if err := checkDuration([...]string{"AtMostFor", "AtLeastFor", "KeepAlive", "Wait"}[i], d); err != nil {
-			return c, fmt.Errorf("%w (lock %q)", err, c.Name)
+		if err := checkDuration([...]Field{"AtMostFor", "AtLeastFor", "KeepAlive", "Wait"}[i], d); err != nil {
+			return c, invalid("%v (lock %q)", err, c.Name)
 		}
 	}
 	if c.AtMostFor == 0 && c.KeepAlive == 0 {
@@ -75,20 +74,20 @@ func (e *Executor) resolve(c Config) (Config, error) {
 	}
 	switch {
 	case c.AtMostFor > 0 && c.AtLeastFor > c.AtMostFor:
-		return c, invalid("AtLeastFor (%v) is above AtMostFor (%v) for lock %q; lower the first or raise the second",
-			c.AtLeastFor, c.AtMostFor, c.Name)
+		return c, invalid("%s (%v) is above %s (%v) for lock %q; lower the first or raise the second",
+			Field("AtLeastFor"), c.AtLeastFor, Field("AtMostFor"), c.AtMostFor, c.Name)
 	case c.KeepAlive > 0 && c.KeepAlive < minKeepAlive:
-		return c, invalid("KeepAlive (%v) is too short to renew for lock %q; use at least %v", c.KeepAlive, c.Name, minKeepAlive)
+		return c, invalid("%s (%v) is too short to renew for lock %q; use at least %v", Field("KeepAlive"), c.KeepAlive, c.Name, minKeepAlive)
 	}
 	c.AtMostFor, c.AtLeastFor, c.KeepAlive = ceilMilli(c.AtMostFor), ceilMilli(c.AtLeastFor), ceilMilli(c.KeepAlive)
 	if c.Tick.IsZero() {
 		return c, nil
 	}
 	if e.traits.NoTicks {
-		return c, invalid("this store cannot remember ticks, which lock %q asks for; use AtLeastFor instead, or another store", c.Name)
+		return c, invalid("this store cannot remember ticks, which lock %q asks for; use %s instead, or another store", c.Name, Field("AtLeastFor"))
 	}
 	if c.Tick.Unix() <= 0 || c.Tick.Year() > 9999 {
-		return c, invalid("Tick (%v) of lock %q is not between the years 1970 and 9999", c.Tick, c.Name)
+		return c, invalid("%s (%v) of lock %q is not between the years 1970 and 9999", Field("Tick"), c.Tick, c.Name)
 	}
 	c.Tick = c.Tick.Truncate(time.Millisecond)
 	return c, nil
@@ -119,7 +118,7 @@ func (e *Executor) checkName(name string) error {
 	case len(name) > MaxNameBytes:
 		return invalid("lock name %.32q... has %d bytes; the limit is %d", name, len(name), MaxNameBytes)
 	case strings.TrimSpace(name) == "":
-		return invalid("the lock's name is empty; set Name")
+		return invalid("the lock's name is empty; set %s", Field("Name"))
 	case !utf8.ValidString(name):
 		return invalid("lock name %q is not valid UTF-8", name)
 	case strings.ContainsFunc(name, unicode.IsControl):
@@ -128,7 +127,8 @@ func (e *Executor) checkName(name string) error {
 	return nil
 }
 
-func checkDuration(field string, d time.Duration) error {
+// checkDuration takes a [Field], or words for a value that is none.
+func checkDuration[S ~string](field S, d time.Duration) error {
 	switch {
 	case d < 0:
 		return invalid("%s (%v) is negative", field, d)
@@ -138,15 +138,11 @@ func checkDuration(field string, d time.Duration) error {
 	return nil
 }
 
-func checkPositive(field string, d time.Duration) error {
+func checkPositive(what string, d time.Duration) error {
 	if d == 0 {
-		return invalid("%s must be above zero", field)
+		return invalid("%s must be above zero", what)
 	}
-	return checkDuration(field, d)
-}
-
-func invalid(format string, args ...any) error {
-	return fmt.Errorf("%w: %s", ErrConfig, fmt.Sprintf(format, args...))
+	return checkDuration(what, d)
 }
 
 func ceilMilli(d time.Duration) time.Duration {

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"time"
+
+	"github.com/shedlock-go/shedlock/internal/retry"
 )
 
 const (
@@ -13,6 +15,32 @@ const (
 	tolerableSkew = 2 * time.Second
 	slowRoundTrip = 250 * time.Millisecond
 )
+
+// A Creator is a [Provider] whose first claim creates a table or the like.
+// [Executor.Doctor] tries no lock before that, so that it creates nothing.
+type Creator interface {
+	// Created reports whether the table is there.
+	Created(ctx context.Context) (bool, error)
+}
+
+// A Watcher is a [Provider] that can learn more of its store's configuration by
+// watching other programs write to it, such as the time zone of Java nodes.
+type Watcher interface {
+	// Watch reads the store for up to d and reports what it saw. It writes nothing.
+	Watch(ctx context.Context, d time.Duration) []Finding
+}
+
+// Watch adds to [Executor.Doctor] what a provider that is a [Watcher] finds out
+// within d. Other providers have nothing to watch, and it returns at once.
+func (e *Executor) Watch(ctx context.Context, d time.Duration) []Finding {
+	watcher, ok := e.provider.(Watcher)
+	if !ok {
+		return []Finding{{Check: "watch", Severity: Healthy, Detail: "this store has no setting that needs watching"}}
+	}
+	ctx, cancel := context.WithTimeout(ctx, d+e.timeout)
+	defer cancel()
+	return watcher.Watch(ctx, d)
+}
 
 // Doctor examines the store: its round trip, its clock, a real lock named
 // "shedlock-doctor", and whatever the provider checks if it is a [Checker].
@@ -62,11 +90,21 @@ func (e *Executor) checkLink(ctx context.Context) []Finding {
 }
 
 func (e *Executor) checkLock(ctx context.Context) Finding {
-	c := Config{Name: doctorLock, AtMostFor: time.Minute, Wait: e.timeout}
-	ran, err := e.trialLock(ctx, c)
+	created, ran, err := true, false, error(nil)
+	if creator, ok := e.provider.(Creator); ok {
+		err = retry.Policy{Timeout: e.timeout}.Do(ctx, time.Now(), func(ctx context.Context, _ int) (err error) {
+			created, err = creator.Created(ctx)
+			return err
+		})
+	}
+	if created && err == nil {
+		ran, err = e.trialLock(ctx, Config{Name: doctorLock, AtMostFor: time.Minute, Wait: e.timeout})
+	}
 	switch {
 	case err != nil:
 		return Finding{"lock", Danger, err.Error(), "Do what the error says; check that the server takes writes and that the user may read and write locks."}
+	case !created:
+		return Finding{"lock", Warning, "the table for locks does not exist yet, so no lock was tried", "Check that this is the right database, and check again after the first run."}
 	case !ran:
 		return Finding{"lock", Warning, fmt.Sprintf("%q is held, so no lock was tried", doctorLock), "Try again in a minute."}
 	}

@@ -1,12 +1,13 @@
 package shedlock
 
 import (
-	"context"
 	"errors"
 	"fmt"
-	"io"
-	"net"
+	"slices"
 	"time"
+
+	"github.com/shedlock-go/shedlock/internal/batch"
+	"github.com/shedlock-go/shedlock/internal/retry"
 )
 
 var (
@@ -23,8 +24,46 @@ var (
 	ErrConfig = errors.New("shedlock: invalid configuration")
 	// ErrSendAlone is a [Batcher]'s result for a call that it left undecided,
 	// having written nothing for it. The call is sent again by itself.
-	ErrSendAlone = errors.New("shedlock: call must be sent alone")
+	ErrSendAlone = batch.ErrSendAlone
 )
+
+// A ConfigError is an error about settings that can never work. It wraps
+// [ErrConfig]. A program that has other names for the settings, such as flags,
+// shows it with [ConfigError.Describe].
+type ConfigError struct {
+	// Format and Args are the message, as for [fmt.Sprintf]. Each setting that it
+	// names is an argument of type [Field].
+	Format string
+	Args   []any
+}
+
+// A Field is the name of a setting in Go, such as "AtLeastFor".
+type Field string
+
+// Error gives the message with the settings' names in Go.
+func (e *ConfigError) Error() string {
+	return fmt.Sprintf("%v: %s", ErrConfig, e.Describe(func(f Field) string { return string(f) }))
+}
+
+// Describe gives the message with name(f) for each setting f. An argument that
+// is itself a *ConfigError is described in the same way.
+func (e *ConfigError) Describe(name func(Field) string) string {
+	args := slices.Clone(e.Args)
+	for i, arg := range args {
+		switch arg := arg.(type) {
+		case Field:
+			args[i] = name(arg)
+		case *ConfigError:
+			args[i] = arg.Describe(name)
+		}
+	}
+	return fmt.Sprintf(e.Format, args...)
+}
+
+// Unwrap returns [ErrConfig].
+func (e *ConfigError) Unwrap() error { return ErrConfig }
+
+func invalid(format string, args ...any) error { return &ConfigError{format, args} }
 
 // A Refusal is the error for a lock that was not granted. It wraps [ErrHeld]
 // or [ErrTickDone].
@@ -62,24 +101,8 @@ func (e *StoreError) Error() string { return fmt.Sprintf("shedlock: %s %q: %v", 
 // Unwrap returns the cause.
 func (e *StoreError) Unwrap() error { return e.Err }
 
-// Transient marks a [Provider]'s error as one that may pass, such as a
-// deadlock or an election, so that the call is repeated within its time limit.
-// Network errors, time-outs and an early end of file need no mark. Transient
-// returns nil for nil.
-func Transient(err error) error {
-	if err == nil {
-		return nil
-	}
-	return transientError{err}
-}
-
-type transientError struct{ error }
-
-func (e transientError) Unwrap() error { return e.error }
-
-func isTransient(err error) bool {
-	_, marked := errors.AsType[transientError](err)
-	_, network := errors.AsType[*net.OpError](err)
-	return marked || network || errors.Is(err, context.DeadlineExceeded) ||
-		errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
-}
+// Transient marks a [Provider]'s error as one that a later try may not meet,
+// such as a deadlock or an election, so that the call is repeated within its
+// time limit. Network errors, time-outs and an early end of file need no mark.
+// Transient returns nil for nil.
+func Transient(err error) error { return retry.Transient(err) }

@@ -2,7 +2,6 @@ package shedlock
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -32,10 +31,13 @@ type lease struct {
 	lost      error
 	over      bool
 	holdAfter time.Duration
-	// alarm rings at the deadline or the next renewal, whichever is first.
-	alarm alarm
-	// limit is the cap on renewals, and renewAt the next one.
+	// unused says that no task began under the lock, so its tick is given back.
+	unused bool
+	// timer fires at the deadline or the next renewal, whichever is first.
+	timer *time.Timer
+	// limit is the cap on renewals, and renewAt the next one, if renewing is set.
 	limit, renewAt time.Duration
+	renewing       bool
 	// renewalErr is the latest failure since the last renewal.
 	renewalErr error
 	extending  *extensions
@@ -60,8 +62,7 @@ func (e *Executor) newLease(ctx context.Context, c *Config, w *win, outer *Lock,
 	s.open(ctx, &s.first, outer, forTask)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.alarm.owner = s
-	s.setAlarm()
+	s.timer = time.AfterFunc(s.untilNextEvent(), s.onTimer)
 	return &s.first
 }
 
@@ -130,7 +131,7 @@ func (s *lease) lose(why string) {
 	}
 	lost, nested, extending := s.loss(why), slices.Clone(s.nested), s.extending
 	s.lost = lost
-	s.e.clock.clear(&s.alarm)
+	s.timer.Stop()
 	s.mu.Unlock()
 	// Cancelling a context asks its parent for its state, which may come back
 	// here. The cause is the sentinel itself, so that it can be compared with ==.
@@ -165,15 +166,19 @@ func (s *lease) leave(ctx context.Context, l *Lock) (lost, failed error) {
 	last := s.first.released && len(s.nested) == 0
 	if last {
 		s.over = true
-		s.e.clock.clear(&s.alarm)
+		s.timer.Stop()
 	}
-	lost, holdAfter, extending := s.lost, s.holdAfter, s.extending
+	lost, holdAfter, extending, unused := s.lost, s.holdAfter, s.extending, s.unused
 	s.mu.Unlock()
 	l.cancel(nil)
 	if !last {
 		return lost, nil
 	}
 	extending.drain(min(time.Second, s.e.timeout))
+	if unused {
+		s.e.abandon(ctx, Claim{For: s.first.Deadline().Sub(s.start), Tick: s.tick}, s.grant, nil, true)
+		return lost, nil
+	}
 	gone, failed := s.release(context.WithoutCancel(ctx), holdAfter)
 	if gone && lost == nil {
 		lost = s.loss(goneFromStore)
@@ -190,14 +195,14 @@ func (s *lease) release(ctx context.Context, holdAfter time.Duration) (gone bool
 	sent := s.age()
 	request := Release{Grant: s.grant, Hold: ceilMilli(max(0, holdAfter, s.heldUntil-sent))}
 	r := s.e.releases.call(ctx, s.start.Add(sent), request)
-	if errors.Is(r.err, ErrLost) {
+	if lost := r.Value; lost {
 		// Otherwise our own first try freed it, or it expired on the way.
-		return !r.repeated && !s.due(), nil
+		return !r.Repeated && !s.due(), nil
 	}
 	ev := s.event(EventRelease)
 	ev.Elapsed = s.age() - sent
-	if r.err != nil {
-		ev.Kind, ev.Err = EventStoreError, &StoreError{Op: "release", Name: s.grant.Name, Err: r.err}
+	if r.Err != nil {
+		ev.Kind, ev.Err = EventStoreError, &StoreError{Op: "release", Name: s.grant.Name, Err: r.Err}
 		s.e.releaseLater(request, s.start.Add(sent), s.first.Deadline())
 	}
 	s.e.emit(ctx, ev)

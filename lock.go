@@ -90,13 +90,25 @@ func (l *Lock) Release(ctx context.Context) error {
 	return errors.Join(lost, failed)
 }
 
-// run calls task and then releases l, however the task ends.
-func (l *Lock) run(task func(context.Context) error) (err error) {
+// run calls task, unless the lock ends first, and then releases l, however the
+// task ends.
+func (l *Lock) run(task func(context.Context) error) (ran bool, err error) {
 	s := l.lease
 	ev := s.event(EventStart)
 	ctx := s.e.emit(&l.ctx, ev)
+	if lost := s.check(l); lost != nil {
+		ev.Kind, ev.Err = EventFinish, lost
+		s.e.emit(ctx, ev)
+		s.mu.Lock()
+		s.unused = s.unused || l == &s.first
+		s.mu.Unlock()
+		_, _ = s.leave(ctx, l) // The loss was reported.
+		return false, slowObserverError(l.Name())
+	}
+	s.keepRenewing(true)
 	began, returned := s.age(), false
 	defer func() {
+		s.keepRenewing(false)
 		ev.Kind, ev.Elapsed, ev.Err = EventFinish, s.age()-began, err
 		if !returned {
 			ev.Err = errPanicked
@@ -108,7 +120,7 @@ func (l *Lock) run(task func(context.Context) error) (err error) {
 	}()
 	err = task(ctx)
 	returned = true
-	return err
+	return true, err
 }
 
 // withLoss leaves a task's error as it is unless there is a loss to add.

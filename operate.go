@@ -19,7 +19,7 @@ func (e *Executor) Inspect(ctx context.Context, name string) (Record, error) {
 		return Record{}, err
 	}
 	r := newOperation(e, e.provider.Inspect).call(ctx, time.Now(), name)
-	return r.value, storeError(ctx, "inspect", name, r.err)
+	return r.Value, storeError(ctx, "inspect", name, r.Err)
 }
 
 // List yields the locks whose names start with prefix, Java's too, in the
@@ -117,7 +117,7 @@ func (e *Executor) Unlock(ctx context.Context, name string, force bool) (Record,
 	op := newOperation(e, noValue(func(ctx context.Context, r Record) error {
 		return unlocker.Unlock(ctx, r, forgetTick)
 	}))
-	if err = op.call(ctx, time.Now(), target).err; errors.Is(err, ErrHeld) {
+	if err = op.call(ctx, time.Now(), target).Err; errors.Is(err, ErrHeld) {
 		return seen, fmt.Errorf("%w: %q changed hands meanwhile and was left alone", ErrHeld, name)
 	}
 	return seen, storeError(ctx, "unlock", name, err)

@@ -3,8 +3,8 @@ package shedlock
 import "context"
 
 // A Batcher is a [Provider] that serves many calls in one round trip. The
-// [Executor] sends a lone call through the Provider's own method, and calls
-// that arrive meanwhile together in a batch.
+// [Executor] sends calls that come together in a batch, and a single call
+// through the Provider's own method.
 //
 // The names in a batch are distinct, in no order. Each call is decided as if
 // it had come alone, and the result has one entry for each, in the same order;
@@ -25,7 +25,7 @@ type Batcher interface {
 	// BatchLimits returns the most calls in one batch, and how many round trips
 	// of each kind may be in flight before calls queue up. A size below 2 turns
 	// batching off.
-	BatchLimits() (size, flights int)
+	BatchLimits() (size, inFlight int)
 }
 
 // A BatchAnswer is what [Provider.Acquire] would return for one claim of a batch.

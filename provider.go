@@ -17,8 +17,8 @@ import (
 // may end late by [Traits.Slack], never early. Durations are whole
 // milliseconds. A record that cannot be understood is an error that names it.
 // A Provider caches nothing that can go stale: a record may be deleted at any
-// time. Network errors and time-outs are retried; it marks other errors that may
-// pass with [Transient].
+// time. Network errors and time-outs are retried; it marks other transient errors
+// with [Transient].
 //
 // Package providers/cas makes a Provider of any store that can compare and swap.
 // [Batcher], [BatchInspector], [Lister], [Unlocker], [Pruner], [RunStore] and

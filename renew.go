@@ -2,7 +2,6 @@ package shedlock
 
 import (
 	"context"
-	"errors"
 	"sync"
 	"time"
 )
@@ -32,13 +31,34 @@ func (x *extensions) drain(d time.Duration) {
 	}
 }
 
-// setAlarm is called with s.mu held.
-func (s *lease) setAlarm() {
-	s.e.clock.set(&s.alarm, s.start.Add(min(s.renewAt, time.Duration(s.deadline.Load()))))
+// keepRenewing turns renewals on or off. They are off before a task begins and
+// after it returns, so that an observer or a log that blocks there cannot keep
+// the lock for ever.
+func (s *lease) keepRenewing(on bool) {
+	if s.keepAlive == 0 {
+		return
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	// A handle that the task took by hand may outlive it.
+	if s.lost == nil && !s.over && (on || len(s.nested) == 0) {
+		s.renewing = on
+		s.timer.Reset(s.untilNextEvent())
+	}
 }
 
-// ring runs on the alarm's goroutine, which lasts only as long as one renewal.
-func (s *lease) ring() {
+// untilNextEvent returns the time to the deadline or the next renewal. The
+// caller holds s.mu.
+func (s *lease) untilNextEvent() time.Duration {
+	next := time.Duration(s.deadline.Load())
+	if s.renewing {
+		next = min(next, s.renewAt)
+	}
+	return next - s.age()
+}
+
+// onTimer runs on a goroutine that lasts only as long as one renewal.
+func (s *lease) onTimer() {
 	s.expireIfDue()
 	s.mu.Lock()
 	if s.lost != nil || s.over {
@@ -46,13 +66,13 @@ func (s *lease) ring() {
 		return
 	}
 	now := s.age()
-	renew := now >= s.renewAt
+	renew := s.renewing && now >= s.renewAt
 	if renew {
 		// Unless this renewal succeeds first, another starts beside it: this one
 		// may be stuck on a dead connection.
 		s.renewAt = now + s.keepAlive/(2*renewalsPerLease)
 	}
-	s.setAlarm()
+	s.timer.Reset(s.untilNextEvent())
 	s.mu.Unlock()
 	if renew {
 		_ = s.extend(context.WithoutCancel(&s.first.ctx), 0) // Reported to the log and the observers.
@@ -79,23 +99,20 @@ func (s *lease) extend(ctx context.Context, d time.Duration) error {
 	}
 	s.mu.Unlock()
 
-	call := x.ctx
-	if ctx.Done() != nil {
-		var cancel context.CancelFunc
-		call, cancel = context.WithCancel(ctx)
-		defer cancel()
-		defer context.AfterFunc(x.ctx, cancel)()
-	}
-	err := s.e.extensions.call(call, s.start.Add(sent), Extension{Grant: s.grant, For: term}).err
+	call, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(x.ctx, cancel)()
+	r := s.e.extensions.call(call, s.start.Add(sent), Extension{Grant: s.grant, For: term})
+	lost, err := r.Value, r.Err
 	x.calls.Done()
 
 	ev := s.event(EventRenewal)
 	ev.Elapsed = s.age() - sent
 	s.expireIfDue()
-	if errors.Is(err, ErrLost) {
+	if lost {
 		s.lose(goneFromStore)
 	}
-	if !s.settle(err, sent, term, limit) {
+	if !s.recordExtension(err, sent, term, limit) {
 		return s.ended()
 	}
 	if err != nil {
@@ -108,8 +125,8 @@ func (s *lease) extend(ctx context.Context, d time.Duration) error {
 	return ev.Err
 }
 
-// settle records how an extension by term ended, if the lock is still in force.
-func (s *lease) settle(err error, sent, term, limit time.Duration) bool {
+// recordExtension notes how an extension by term ended, if the lock is still in force.
+func (s *lease) recordExtension(err error, sent, term, limit time.Duration) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.lost != nil || s.over {
@@ -128,7 +145,7 @@ func (s *lease) settle(err error, sent, term, limit time.Duration) bool {
 	default:
 		s.renewAt = sent + s.keepAlive/renewalsPerLease
 	}
-	s.setAlarm()
+	s.timer.Reset(s.untilNextEvent())
 	return true
 }
 

@@ -21,6 +21,7 @@ import (
 	"time"
 
 	"github.com/shedlock-go/shedlock"
+	"github.com/shedlock-go/shedlock/internal/retry"
 	"github.com/shedlock-go/shedlock/providers/memory"
 	"github.com/shedlock-go/shedlock/providers/storeurl"
 )
@@ -38,7 +39,8 @@ type Store interface {
 // An Opener connects to the store at u and checks that it answers. The context
 // has a deadline and bounds only the opening. The scheme of u is in lower case,
 // its query is well formed, and u.Host is as typed, so it may list several
-// hosts. An unknown parameter must be an error.
+// hosts. An unknown parameter must be an error. It is called again after a
+// network error, or one marked with [shedlock.Transient].
 type Opener func(ctx context.Context, u *url.URL) (Store, error)
 
 var (
@@ -71,9 +73,10 @@ func Register(scheme string, open Opener) {
 }
 
 // Open connects to the store at a URL of up to 8 KiB, such as
-// "postgres://user:password@host/db". The context bounds only the opening, which
-// takes at most ten seconds if it has no deadline. Errors never show the password;
-// one for a URL that can never work wraps [shedlock.ErrConfig].
+// "postgres://user:password@host/db". A store that is down or busy is tried again
+// until the context's deadline, or for ten seconds if it has none; the context
+// bounds only the opening. Errors never show the password; one for a URL that can
+// never work wraps [shedlock.ErrConfig].
 func Open(ctx context.Context, rawURL string) (Store, error) {
 	u, err := parseURL(rawURL)
 	if err != nil {
@@ -83,15 +86,18 @@ func Open(ctx context.Context, rawURL string) (Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	if _, limited := ctx.Deadline(); !limited {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, openTimeout)
-		defer cancel()
+	start, policy := time.Now(), retry.Policy{Timeout: openTimeout}
+	if deadline, ok := ctx.Deadline(); ok {
+		policy.Timeout = deadline.Sub(start)
 	}
-	where, secrets := describe(u), secretsOf(u)
-	store, err := open(ctx, u)
+	var store Store
+	err = policy.Do(ctx, start, func(ctx context.Context, _ int) (err error) {
+		// An opener may change its URL.
+		store, err = open(ctx, new(*u))
+		return err
+	})
 	if err != nil {
-		return nil, fmt.Errorf("shedlock: open %s: %w", where, redact(err, secrets))
+		return nil, fmt.Errorf("shedlock: open %s: %w", describe(u), redact(err, secretsOf(u)))
 	}
 	return store, nil
 }

@@ -19,7 +19,7 @@ func init() {
 			return nil, errors.New("no time limit")
 		}
 		password, _ := u.User.Password()
-		return nil, fmt.Errorf("%w at %s with %s", io.EOF, u, password)
+		return nil, fmt.Errorf("%w at %s with %s", io.ErrClosedPipe, u, password)
 	})
 }
 
@@ -65,7 +65,7 @@ var badURLs = map[string][]string{
 	"HOST:PORT":    {"leaky://u:hunter2", "leaky://a:1, b:2", "leaky://a,,b"},
 	"longer than":  {"leaky://" + strings.Repeat("h", 9000)},
 	"no address":   {"memory:?table=x"},
-	"EOF at":       {"leaky://u:hunter2@h", "leaky://u:hunter2%2F%20+@h", "leaky://h?sslPassword=hunter2%26"},
+	"closed pipe at":       {"leaky://u:hunter2@h", "leaky://u:hunter2%2F%20+@h", "leaky://h?sslPassword=hunter2%26"},
 }
 
 func TestOpenExplainsWithoutThePassword(t *testing.T) {
@@ -75,7 +75,7 @@ func TestOpenExplainsWithoutThePassword(t *testing.T) {
 			if err == nil || !strings.Contains(err.Error(), want) {
 				t.Errorf("%.40q: got %v, want %q", raw, err, want)
 			}
-			if outage := want == "EOF at"; errors.Is(err, io.EOF) != outage || errors.Is(err, shedlock.ErrConfig) == outage {
+			if outage := want == "closed pipe at"; errors.Is(err, io.ErrClosedPipe) != outage || errors.Is(err, shedlock.ErrConfig) == outage {
 				t.Errorf("%.40q: %v wraps the wrong cause", raw, err)
 			}
 			for ; err != nil; err = errors.Unwrap(err) {

@@ -1,10 +1,20 @@
+// Package shedlock runs a task on one node of many, under a timed lock in a
+// store that the nodes share. Java nodes that use ShedLock can share it too.
+//
+// An [Executor] does the locking, over a [Provider] for the store. Package
+// providers opens one from a URL, and package schedule adds cron.
+//
+// A lock has a time limit, so that a dead node cannot keep it. A task's context
+// is cancelled before that limit, but nothing can stop a task that ignores its
+// context, or a process that is paused, from acting late. Where that matters,
+// make the resource check [Lock.Token]. A tick runs at most once, not exactly
+// once: a node can die after it was granted one.
 package shedlock
 
 import (
 	"context"
 	"log/slog"
 	"reflect"
-	"sync/atomic"
 	"time"
 )
 
@@ -23,15 +33,12 @@ type Executor struct {
 	observers        []Observer
 	badOption        error
 
-	clock alarmClock
-	crowd crowd
 	// Each kind of call has its own queue, so that renewals and releases never
-	// wait behind a flood of claims.
-	claims     *operation[Claim, Answer]
-	extensions *operation[Extension, struct{}]
-	releases   *operation[Release, struct{}]
-	// leftovers counts the locks that are being freed in the background.
-	leftovers atomic.Int32
+	// wait behind a flood of claims. The last two report whether the lock was lost.
+	claims     operation[Claim, Answer]
+	extensions operation[Extension, bool]
+	releases   operation[Release, bool]
+	pending    pendingReleases
 }
 
 // New returns an Executor over p, which must not be nil. The caller still owns p.
@@ -46,7 +53,7 @@ func New(p Provider, options ...Option) *Executor {
 	for _, option := range options {
 		option(e)
 	}
-	e.connect()
+	e.bindLockOperations()
 	return e
 }
 
@@ -82,7 +89,7 @@ func (e *Executor) Try(ctx context.Context, c Config, task func(context.Context)
 	if err != nil {
 		return false, err
 	}
-	return true, l.run(task)
+	return l.run(task)
 }
 
 // Acquire takes a lock that the caller must release. If it is refused, the
@@ -90,7 +97,11 @@ func (e *Executor) Try(ctx context.Context, c Config, task func(context.Context)
 // bounds the acquisition, not the lock. Re-entry works as in [Executor.Run],
 // and the lock is then released with its last handle.
 func (e *Executor) Acquire(ctx context.Context, c Config) (*Lock, error) {
-	return e.lock(ctx, c, false)
+	l, err := e.lock(ctx, c, false)
+	if err == nil {
+		l.lease.keepRenewing(true)
+	}
+	return l, err
 }
 
 // lock returns a handle for a task if forTask is set, and else for the caller.

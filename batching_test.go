@@ -24,9 +24,9 @@ type outcome struct {
 	at   time.Duration
 }
 
-// crowd starts one acquisition after another, so that the first goes alone and
+// queueUp starts one acquisition after another, so that the first goes alone and
 // the rest queue behind it. Its result waits for them.
-func (w *world) crowd(ctx context.Context, names ...string) func() []outcome {
+func (w *world) queueUp(ctx context.Context, names ...string) func() []outcome {
 	outcomes := make([]outcome, len(names))
 	var wg sync.WaitGroup
 	for i, name := range names {
@@ -76,7 +76,7 @@ func except(name string, f fault) fault {
 func TestCallsInFlightTogetherShareARoundTrip(t *testing.T) {
 	inWorldOf(t, 100, func(w *world) {
 		w.link.set(slowReply(roundTrip))
-		got := w.crowd(w.ctx, numbered(151)...)()
+		got := w.queueUp(w.ctx, numbered(151)...)()
 		w.wonBy(roundTrip, got[:101]...)
 		w.wonBy(2*roundTrip, got...)
 		w.wantSizes("acquire", 1, 100, 50)
@@ -88,7 +88,7 @@ func TestCallersOfOneBatchShareTheirNextRoundTrip(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
 	inWorldOf(t, 100, func(w *world) {
 		w.link.set(slowReply(roundTrip))
-		defer w.crowd(w.ctx, "first")()
+		defer w.queueUp(w.ctx, "first")()
 		var wg sync.WaitGroup
 		for _, name := range numbered(50) {
 			wg.Go(func() { _, _ = w.a.Run(w.ctx, shedlock.Config{Name: name}, nothing) })
@@ -103,7 +103,7 @@ func TestCallersOfOneBatchShareTheirNextRoundTrip(t *testing.T) {
 func TestBadNameFailsOnlyItsOwnCall(t *testing.T) {
 	inWorldOf(t, 100, func(w *world) {
 		w.link.set(except("bad", func(context.Context, string, []string, func()) error { return errors.New("too long") }))
-		got := w.crowd(w.ctx, "bad0", "a", "bad", "b")()
+		got := w.queueUp(w.ctx, "bad0", "a", "bad", "b")()
 		w.isStoreError(got[2].err)
 		w.wonBy(2*roundTrip, got[0], got[1], got[3])
 	})
@@ -112,7 +112,7 @@ func TestBadNameFailsOnlyItsOwnCall(t *testing.T) {
 func TestUndecidedCallIsSentAlone(t *testing.T) {
 	inWorldOf(t, 100, func(w *world) {
 		w.link.set(slowReply(roundTrip))
-		w.wonBy(3*roundTrip, w.crowd(w.ctx, "first", "a", "alone", "b")()...)
+		w.wonBy(3*roundTrip, w.queueUp(w.ctx, "first", "a", "alone", "b")()...)
 		w.wantSizes("acquire", 1, 3, 1)
 	})
 }
@@ -120,12 +120,12 @@ func TestUndecidedCallIsSentAlone(t *testing.T) {
 func TestSameNameInABatchHasOneWinner(t *testing.T) {
 	inWorldOf(t, 100, func(w *world) {
 		w.link.set(slowReply(roundTrip))
-		got := w.crowd(w.ctx, "first", "job", "job", "first", "job", "first")()
+		got := w.queueUp(w.ctx, "first", "job", "job", "first", "job", "first")()
 		w.wonBy(2*roundTrip, got[:2]...)
 		for _, o := range got[2:] {
 			w.is(o.err, shedlock.ErrHeld)
 		}
-		w.wantSizes("acquire", 1, 2)
+		w.wantSizes("acquire", 1, 2, 1, 1, 1)
 	})
 }
 
@@ -133,7 +133,7 @@ func TestSameNameWithAnotherTickAsksTheStore(t *testing.T) {
 	inWorldOf(t, 100, func(w *world) {
 		w.is(w.run(w.ticked(time.Hour), nothing), nil)
 		w.link.set(slowReply(roundTrip))
-		defer w.crowd(w.ctx, "first")()
+		defer w.queueUp(w.ctx, "first")()
 		go func() {
 			if _, err := w.a.Acquire(w.ctx, w.ticked(time.Hour)); !errors.Is(err, shedlock.ErrTickDone) {
 				w.Errorf("the old tick got %v", err)
@@ -154,7 +154,7 @@ func TestCancelledCallerLeavesTheOthersAndNoLock(t *testing.T) {
 			w.link.set(slowReply(roundTrip))
 			ctx, cancel := context.WithTimeout(w.ctx, at)
 			defer cancel()
-			before, cancelled, after := w.crowd(w.ctx, "first", "a"), w.crowd(ctx, "job"), w.crowd(w.ctx, "b")
+			before, cancelled, after := w.queueUp(w.ctx, "first", "a"), w.queueUp(ctx, "job"), w.queueUp(w.ctx, "b")
 			w.is(cancelled()[0].err, context.DeadlineExceeded)
 			w.wantLeft(0)
 			w.wonBy(2*roundTrip, append(before(), after()...)...)
@@ -168,7 +168,7 @@ func TestCallersThatShareAContextAllLeaveWithIt(t *testing.T) {
 		w.link.set(silent)
 		ctx, cancel := context.WithTimeout(w.ctx, 200*time.Millisecond)
 		defer cancel()
-		for _, o := range w.crowd(ctx, numbered(5)...)() {
+		for _, o := range w.queueUp(ctx, numbered(5)...)() {
 			if w.is(o.err, context.DeadlineExceeded); o.at > 700*time.Millisecond {
 				w.Fatalf("left at %v", o.at)
 			}
@@ -185,9 +185,9 @@ func TestBlockedNameDelaysOthersBriefly(t *testing.T) {
 	} {
 		inWorldOf(t, 100, func(w *world) {
 			w.link.set(except("stuck", silent))
-			wait := w.crowd(w.ctx, names...)
+			wait := w.queueUp(w.ctx, names...)
 			w.until(2 * time.Second)
-			w.wonBy(2*time.Second+roundTrip, w.crowd(w.ctx, "later")()...)
+			w.wonBy(2*time.Second+roundTrip, w.queueUp(w.ctx, "later")()...)
 			for i, o := range wait() {
 				if names[i] == "stuck" {
 					w.isStoreError(o.err)
@@ -199,10 +199,10 @@ func TestBlockedNameDelaysOthersBriefly(t *testing.T) {
 	}
 }
 
-func TestSlowStoreStillServesACrowd(t *testing.T) {
+func TestSlowStoreStillServesManyCallers(t *testing.T) {
 	inWorldOf(t, 100, func(w *world) {
 		w.link.set(slowReply(2 * time.Second))
-		w.wonBy(4*time.Second, w.crowd(w.ctx, numbered(20)...)()...)
+		w.wonBy(4*time.Second, w.queueUp(w.ctx, numbered(20)...)()...)
 	})
 }
 
@@ -214,19 +214,19 @@ func TestBusyStoreIsNotFlooded(t *testing.T) {
 			defer load.Add(-int64(len(names)))
 			return slowReply(time.Duration(load.Add(int64(len(names))))*1500*time.Microsecond)(ctx, op, names, land)
 		})
-		w.wonBy(5*time.Second, w.crowd(w.ctx, numbered(2001)...)()...)
+		w.wonBy(5*time.Second, w.queueUp(w.ctx, numbered(2001)...)()...)
 		if trips := len(w.link.sizes("acquire")); trips != 21 {
 			w.Fatalf("%d round trips, want 21", trips)
 		}
 	})
 }
 
-// A crowd that went one by one would keep a struggling store down.
-func TestCrowdStaysTogetherThroughAnOutage(t *testing.T) {
+// Calls that went one by one would keep a struggling store down.
+func TestCallsStayTogetherThroughAnOutage(t *testing.T) {
 	for _, outage := range []fault{down, silent, slowReply(1500 * time.Millisecond)} {
 		inWorldOf(t, 100, func(w *world) {
 			w.link.set(slowReply(roundTrip))
-			wait := w.crowd(w.ctx, numbered(100)...)
+			wait := w.queueUp(w.ctx, numbered(100)...)
 			w.link.set(outage)
 			w.until(1400 * time.Millisecond)
 			w.link.set(slowReply(roundTrip))
@@ -242,16 +242,16 @@ func TestCrowdStaysTogetherThroughAnOutage(t *testing.T) {
 func TestNameThatKeepsFailingItsBatchFailsAlone(t *testing.T) {
 	inWorldOf(t, 100, func(w *world) {
 		w.link.set(except("n7", down))
-		got := w.crowd(w.ctx, numbered(50)...)()
+		got := w.queueUp(w.ctx, numbered(50)...)()
 		w.isStoreError(got[7].err)
 		w.wonBy(time.Second, slices.Delete(got, 7, 8)...)
 	})
 }
 
-func TestSilentStoreFailsACrowdInTime(t *testing.T) {
+func TestSilentStoreFailsAllCallersInTime(t *testing.T) {
 	inWorldOf(t, 10, func(w *world) {
 		w.link.set(silent)
-		for _, o := range w.crowd(w.ctx, numbered(300)...)() {
+		for _, o := range w.queueUp(w.ctx, numbered(300)...)() {
 			if w.isStoreError(o.err); o.at > 5500*time.Millisecond {
 				w.Fatalf("failed at %v", o.at)
 			}
@@ -268,7 +268,7 @@ func TestDeadlockedBatchIsRetriedAsABatch(t *testing.T) {
 			}
 			return slowReply(roundTrip)(ctx, op, names, land)
 		}))
-		w.wonBy(5*roundTrip, w.crowd(w.ctx, numbered(100)...)()...)
+		w.wonBy(5*roundTrip, w.queueUp(w.ctx, numbered(100)...)()...)
 		if sizes := w.link.sizes("acquire"); len(sizes) > 5 {
 			w.Fatalf("round trips: %v", sizes)
 		}
@@ -279,7 +279,7 @@ func TestRenewalsAndReleasesPassAFloodOfClaims(t *testing.T) {
 	inWorldOf(t, 10, func(w *world) {
 		l := w.acquire(w.a, job)
 		w.link.set(slowReply(roundTrip))
-		defer w.crowd(w.ctx, numbered(500)...)()
+		defer w.queueUp(w.ctx, numbered(500)...)()
 		w.is(l.Extend(w.ctx, 2*time.Hour), nil)
 		if w.is(l.Release(w.ctx), nil); w.now() != 2*roundTrip {
 			w.Fatalf("done at %v", w.now())
