@@ -18,6 +18,9 @@ type Entry struct {
 	Owner string
 	// Since is when Owner took the lock, and Until is when it ends.
 	Since, Until time.Time
+	// Released says that the lock was freed, whatever a reader's clock makes of
+	// Until. A store whose clock is known exactly need not keep it.
+	Released bool
 	// Token is the fencing token of Owner's acquisition.
 	Token int64
 	// LastTick is the latest tick that was granted. PreviousTick is LastTick as
@@ -29,13 +32,18 @@ type Entry struct {
 // a Date header. So that no lock ends early, an expiry is written from Latest
 // and judged by Earliest: if Now is 12:00:00 to 12:00:01, a lock for ten seconds
 // lasts until 12:00:11, and one that lasts until 12:00:00.5 is still live.
-type Now struct{ Earliest, Latest time.Time }
+type Now struct {
+	Earliest, Latest time.Time
+	// Likely is the best guess between the two. It is reported as the store's
+	// time and seeds tokens, but never decides whether a lock is live.
+	Likely time.Time
+}
 
 // At returns the Now of a store whose clock is known to read t.
-func At(t time.Time) Now { return Now{t, t} }
+func At(t time.Time) Now { return Now{t, t, t} }
 
 // Live reports whether the lock has not ended.
-func (e Entry) Live(now Now) bool { return e.Until.After(now.Earliest) }
+func (e Entry) Live(now Now) bool { return !e.Released && e.Until.After(now.Earliest) }
 
 // HeldBy reports whether the lock is live and owner's.
 func (e Entry) HeldBy(owner string, now Now) bool { return e.Owner == owner && e.Live(now) }
@@ -44,7 +52,7 @@ func (e Entry) HeldBy(owner string, now Now) bool { return e.Owner == owner && e
 func (e Entry) Record(name string, now Now) shedlock.Record {
 	r := shedlock.Record{
 		Name: name, Held: e.Live(now), Owner: e.Owner, Since: e.Since,
-		Token: e.Token, LastTick: e.LastTick, Now: now.Earliest,
+		Token: e.Token, LastTick: e.LastTick, Now: now.Likely,
 	}
 	if r.Held {
 		r.Left = e.Until.Sub(now.Earliest)
@@ -62,7 +70,7 @@ func Acquire(e Entry, now Now, c shedlock.Claim) (shedlock.Answer, *Entry) {
 		return a, nil
 	}
 	next := Entry{
-		Owner: c.Owner, Since: now.Earliest, Until: now.Latest.Add(c.For),
+		Owner: c.Owner, Since: now.Likely, Until: now.Latest.Add(c.For),
 		Token: a.Token, LastTick: e.LastTick, PreviousTick: e.LastTick,
 	}
 	if !c.Tick.IsZero() {
@@ -111,10 +119,16 @@ func Unlock(e Entry, now Now, seen shedlock.Record, forgetTick bool) (*Entry, er
 	return end(e, now, e.LastTick, e.PreviousTick), nil
 }
 
+// Prune decides [shedlock.Pruner.Prune]: it reports whether e may be deleted,
+// being free and the same acquisition as was listed.
+func Prune(e Entry, now Now, seen shedlock.Record) bool {
+	return !e.Live(now) && e.Owner == seen.Owner && e.Since.Equal(seen.Since) && e.Token == seen.Token
+}
+
 // end returns e as a free lock with the given ticks, or nil if it is that already.
 func end(e Entry, now Now, lastTick, previousTick time.Time) *Entry {
 	if e.Live(now) {
-		e.Until = now.Earliest
+		e.Until, e.Released = now.Earliest, true
 	} else if e.LastTick.Equal(lastTick) && e.PreviousTick.Equal(previousTick) {
 		return nil
 	}
