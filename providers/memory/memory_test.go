@@ -12,9 +12,9 @@ func TestConformance(t *testing.T) {
 	p := New()
 	providertest.Run(t, func(*testing.T) shedlock.Provider { return p }, providertest.Options{
 		Delete: func(_ context.Context, name string) error {
-			p.mu.Lock()
-			defer p.mu.Unlock()
-			delete(p.records, name)
+			p.store.mu.Lock()
+			defer p.store.mu.Unlock()
+			delete(p.store.locks, name)
 			return nil
 		},
 	})
