@@ -15,34 +15,51 @@ const (
 	maxShift = 48 * 60 * 60
 )
 
-// Cron returns the ticks of a cron expression in zone, or in UTC if that is nil.
+// Disabled is Spring's cron expression for a job that is switched off.
+const Disabled = "-"
+
+// Cron returns the ticks of a cron expression, in zone or in UTC if that is nil.
 // An expression that never fires is an error; errors wrap [shedlock.ErrConfig].
 //
 // Six fields are Spring's dialect: seconds first, with ?, L, L-3, 15W, LW, 5L
 // and 5#2, and both day fields must match. Five fields are crontab, where either
-// may. Both take names, Sunday as 0 or 7, and macros such as @daily.
+// may; see [AmbiguousCronError] for the exception. Both take names, Sunday as 0
+// or 7, and macros such as @daily. Seven fields are Quartz's dialect, in which
+// Sunday is 1; the year must be *.
+//
+// A prefix such as "CRON_TZ=Asia/Tokyo" sets the zone. "@every 5m" is a
+// [FixedRate]. [Disabled] has no ticks: Next and Latest return the zero time.
 //
 // When the clocks change, an expression for every hour follows real time. Any
 // other fires at the end of the gap if its time is skipped, and the first time
 // if its time repeats.
 func Cron(expr string, zone *time.Location) (Trigger, error) {
+	if strings.TrimSpace(expr) == Disabled {
+		return disabled{}, nil
+	}
 	c, err := newCron(expr, zone)
 	return c, invalid(err)
 }
 
+type disabled struct{}
+
+func (disabled) Next(time.Time) time.Time   { return time.Time{} }
+func (disabled) Latest(time.Time) time.Time { return time.Time{} }
+func (disabled) String() string             { return "disabled" }
+
 type cronTrigger struct {
-	// digits knows no zone: it is asked in UTC about what a local clock shows.
-	digits *cron.SpecSchedule
-	zone   *time.Location
-	expr   string
+	// spec knows no zone: it is given local times as if they were UTC.
+	spec *cron.SpecSchedule
+	zone *time.Location
+	expr string
 }
 
 func newCron(expr string, zone *time.Location) (Trigger, error) {
-	digits, err := parseCron(expr)
+	t, err := parseExpression(expr, cmp.Or(zone, time.UTC))
 	if err != nil {
 		return nil, fmt.Errorf("cron expression %.80q: %w", expr, err)
 	}
-	return &cronTrigger{digits, cmp.Or(zone, time.UTC), strings.TrimSpace(expr)}, nil
+	return t, nil
 }
 
 func (c *cronTrigger) String() string { return c.expr + " (" + c.zone.String() + ")" }
@@ -74,7 +91,7 @@ func (c *cronTrigger) spacing() time.Duration {
 		values uint64
 		count  int
 		unit   time.Duration
-	}{{c.digits.Second, 60, time.Second}, {c.digits.Minute, 60, time.Minute}, {c.digits.Hour, 24, time.Hour}} {
+	}{{c.spec.Second, 60, time.Second}, {c.spec.Minute, 60, time.Minute}, {c.spec.Hour, 24, time.Hour}} {
 		// The first field with two values decides, as all before it are fixed.
 		values := field.values & (1<<field.count - 1)
 		for apart := 1; apart < field.count; apart++ {
@@ -94,17 +111,17 @@ func (c *cronTrigger) first(from int64) int64 {
 	for {
 		start, end := c.at(from).ZoneBounds()
 		offset := c.offset(from)
-		shown := from + offset
-		if c.digits.Hour&allHours != allHours && !start.IsZero() {
+		local := from + offset
+		if c.spec.Hour&allHours != allHours && !start.IsZero() {
 			change := start.Unix()
 			// Where the clock had got to before the change.
 			reached := change + c.offset(change-1)
-			if from == change && reached < shown && c.firstShown(reached) < shown {
+			if from == change && reached < local && c.firstLocal(reached) < local {
 				return change
 			}
-			shown = max(shown, reached)
+			local = max(local, reached)
 		}
-		tick := c.firstShown(shown) - offset
+		tick := c.firstLocal(local) - offset
 		// ZoneBounds gives an end that has passed on the last day of a leap year.
 		next := end.Unix()
 		if next <= from {
@@ -114,7 +131,7 @@ func (c *cronTrigger) first(from int64) int64 {
 		case end.IsZero() || tick < next:
 			return tick
 		case next-from > maxShift:
-			// No change can turn the clock back to before shown.
+			// No change can turn the clock back to before local.
 			from = max(next, tick-maxShift)
 		default:
 			from = next
@@ -127,7 +144,7 @@ func (c *cronTrigger) offset(unix int64) int64 {
 	return int64(seconds)
 }
 
-// firstShown returns the first matching clock reading at or after shown.
-func (c *cronTrigger) firstShown(shown int64) int64 {
-	return c.digits.Next(time.Unix(shown-1, 0).UTC()).Unix()
+// firstLocal returns the first matching local time at or after local.
+func (c *cronTrigger) firstLocal(local int64) int64 {
+	return c.spec.Next(time.Unix(local-1, 0).UTC()).Unix()
 }

@@ -44,6 +44,22 @@ func TestCron(t *testing.T) {
 		{"0 0 0 ? JUL SUNL", "UTC", "2027-01-01T00:00:00Z", "2027-07-25T00:00:00Z"},
 		{"0 0 30 2 MON", "UTC", "2027-01-01T00:00:00Z", "2027-02-01T00:00:00Z"},
 		{"0 0 0 29 2 MON", "America/New_York", "2072-03-01T00:00:00Z", "2112-02-29T05:00:00Z"},
+		// Seven fields are Quartz's, which counts weekdays from Sunday as 1.
+		{"0 15 10 * * ? *", "UTC", "2027-01-01T12:00:00Z", "2027-01-02T10:15:00Z 2027-01-03T10:15:00Z"},
+		{"0 0 0 * * MON *", "UTC", "2027-01-01T12:00:00Z", "2027-01-04T00:00:00Z"},
+		{"0 0 0 ? * 2-6 *", "UTC", "2027-01-01T12:00:00Z", "2027-01-04T00:00:00Z 2027-01-05T00:00:00Z"},
+		{"0 0 0 ? * 1,7 *", "UTC", "2027-01-01T12:00:00Z", "2027-01-02T00:00:00Z 2027-01-03T00:00:00Z 2027-01-09T00:00:00Z"},
+		{"0 0 0 ? * 2/3 *", "UTC", "2027-01-01T12:00:00Z", "2027-01-04T00:00:00Z 2027-01-07T00:00:00Z 2027-01-11T00:00:00Z"},
+		{"0 0 0 ? * */3 *", "UTC", "2027-01-01T12:00:00Z", "2027-01-02T00:00:00Z 2027-01-03T00:00:00Z 2027-01-06T00:00:00Z"},
+		{"0 0 0 ? * 6L *", "UTC", "2027-01-01T12:00:00Z", "2027-01-29T00:00:00Z"},
+		{"0 0 0 ? * 6#3 *", "UTC", "2027-01-01T12:00:00Z", "2027-01-15T00:00:00Z"},
+		{"CRON_TZ=Asia/Tokyo 0 9 * * *", "UTC", "2027-01-01T12:00:00Z", "2027-01-02T00:00:00Z"},
+		{"CRON_TZ=Asia/Tokyo\t0 0 9 * * *", "Asia/Tokyo", "2027-01-01T12:00:00Z", "2027-01-02T00:00:00Z"},
+		{`tz="GMT+5:30" @daily`, "UTC", "2027-01-01T12:00:00Z", "2027-01-01T18:30:00Z"},
+		{"@Every 1h30m", "Asia/Tokyo", "2027-01-01T00:00:00Z", "2027-01-01T01:30:00Z 2027-01-01T03:00:00Z"},
+		// With one day field open, a step in the other has one meaning.
+		{"0 0 */10 * *", "UTC", "2027-01-01T12:00:00Z", "2027-01-11T00:00:00Z"},
+		{"0 0 */1 * MON", "UTC", "2027-01-01T12:00:00Z", "2027-01-04T00:00:00Z"},
 		// The last day of a leap year, beyond the zone's listed changes.
 		{"0 0 12 * * *", "Europe/Berlin", "2040-12-30T12:00:00Z", "2040-12-31T11:00:00Z 2041-01-01T11:00:00Z"},
 		// Samoa had no 30 December 2011.
@@ -73,27 +89,40 @@ func TestCron(t *testing.T) {
 }
 
 var badCrons = map[string]string{
-	"0 0 * * * 2026":           "no field for the year",
-	"0 0 30 2 *":               "never fires",
-	"0 0 0 1 * MON#2":          "never fires",
-	"TZ=0":                     "zone",
-	"CRON_TZ=UTC 0 0 * * *":    "zone",
-	"":                         "0 fields",
-	"0 0 0 * * * 2026":         "7 fields",
-	"@every 5s":                "fixed rate",
-	"60 * * * *":               "minute",
-	"0 24 * * *":               "hour",
-	"0 0 0 * *":                "day of month",
-	"0 0 5-0 * *":              "day of month",
-	"0 0 * JANUARY *":          "month",
-	"0 0 * * MONDAY":           "day of week",
-	"0 0 * * FRI-MON/2":        "rising",
-	"*/0 * * * *":              "minute",
-	"*-5 * * * *":              "minute",
-	", * * * * *":              "second",
-	"0 0 L-31 * *":             "1-30",
-	"0 0 * * 5#6":              "1-5",
-	strings.Repeat("1,", 1000): "limit",
+	"0 0 * * * 2026":                 "no field for the year",
+	"0 0 30 2 *":                     "never fires",
+	"0 0 0 1 * MON#2":                "never fires",
+	"TZ=0":                           "1 fields",
+	"CRON_TZ=Mars/Olympus 0 0 * * *": "Mars/Olympus",
+	"0 12 * * ? *":                   `write "0 12 * * *"`,
+	"0/5 * * * ? *":                  `write "0/5 * * * *"`,
+	"0 18 ? * 2-6 *":                 `write "0 18 * * MON-FRI"`,
+	"cron(15 10 ? * 6L *)":           `write "15 10 * * FRIL"`,
+	"0 12 * * ? 2030":                "no field for the year",
+	"? * * * *":                      "two day fields alone",
+	"0 ? * * * *":                    "two day fields alone",
+	"0 0 0 * * 2 *":                  `write "MON" for Quartz`,
+	"0 0 0 ? * 0 *":                  "1-7",
+	"0 4 1-7 * */7":                  `write "0 0 4 1-7 * 0" for days that match both fields, as cron reads it, or "0 4 1-7 * 0"`,
+	"0 0 0 0 0 0 0 0":                "8 fields",
+	"@reboot":                        "macros",
+	"@every 5":                       "unit",
+	"@every 0s":                      "1ms",
+	"":                               "0 fields",
+	"0 0 0 * * * 2026":               "year must be *",
+	"60 * * * *":                     "minute",
+	"0 24 * * *":                     "hour",
+	"0 0 0 * *":                      "day of month",
+	"0 0 5-0 * *":                    "day of month",
+	"0 0 * JANUARY *":                "month",
+	"0 0 * * MONDAY":                 "day of week",
+	"0 0 * * FRI-MON/2":              "rising",
+	"*/0 * * * *":                    "minute",
+	"*-5 * * * *":                    "minute",
+	", * * * * *":                    "second",
+	"0 0 L-31 * *":                   "1-30",
+	"0 0 * * 5#6":                    "1-5",
+	strings.Repeat("1,", 1000):       "limit",
 }
 
 func TestBadCron(t *testing.T) {
@@ -165,9 +194,9 @@ func FuzzCron(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, expr string, unix uint32, zone uint8) {
 		trigger, err := schedule.Cron(expr, zones[int(zone)%len(zones)])
-		if err == nil {
+		if err == nil && strings.TrimSpace(expr) != schedule.Disabled {
 			checkAround(t, trigger, time.Unix(int64(unix), 5))
-		} else if !errors.Is(err, shedlock.ErrConfig) {
+		} else if err != nil && !errors.Is(err, shedlock.ErrConfig) {
 			t.Errorf("%v does not wrap ErrConfig", err)
 		}
 	})

@@ -1,6 +1,7 @@
 package schedule
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
@@ -11,6 +12,8 @@ import (
 	"time"
 
 	cron "github.com/netresearch/go-cron"
+
+	"github.com/shedlock-go/shedlock"
 )
 
 const (
@@ -45,6 +48,8 @@ var cronFields = [...]cronField{
 }
 
 var (
+	// cronZone captures the zone of a prefix.
+	cronZone = pattern(`^(?i:CRON_)?(?i:TZ)\s*=\s*(\S+)\s+`)
 	// cronRange captures first, last and step.
 	cronRange    = pattern(`^(?:[*?]|(\d{1,9}|[A-Z]{3})(?:-(\d{1,9}|[A-Z]{3}))?)(?:/(\d{1,9}))?$`)
 	cronMonthDay = pattern(`^(?:L|LW|L-\d+|\d+W)$`)
@@ -56,27 +61,64 @@ func pattern(expr string) func() *regexp.Regexp {
 	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expr) })
 }
 
-// parseCron rewrites expr so that the library reads it as Spring or crontab would.
-func parseCron(expr string) (*cron.SpecSchedule, error) {
+// parseExpression reads all that [Cron] takes but [Disabled].
+func parseExpression(expr string, zone *time.Location) (Trigger, error) {
 	if len(expr) > maxCronBytes {
 		return nil, fmt.Errorf("it has %d bytes; the limit is %d", len(expr), maxCronBytes)
 	}
-	expr = strings.ToUpper(strings.TrimSpace(strings.TrimPrefix(expr, "\ufeff")))
-	if expanded, ok := macros[expr]; ok {
-		expr = expanded
+	expr = strings.TrimSpace(strings.TrimPrefix(expr, "\ufeff"))
+	prefix := ""
+	if parts := cronZone().FindStringSubmatch(expr); parts != nil {
+		own, err := shedlock.ParseZone(strings.Trim(parts[1], `"'`))
+		if err != nil {
+			return nil, err
+		}
+		if zone != time.UTC && zone.String() != own.String() {
+			return nil, fmt.Errorf("it names the zone %v, and is given the zone %v; leave out one of them", own, zone)
+		}
+		prefix, expr, zone = parts[0], expr[len(parts[0]):], own
 	}
-	fields := strings.Fields(expr)
-	switch {
-	case strings.HasPrefix(expr, "@"):
-		return nil, errors.New("the macros are @yearly, @monthly, @weekly, @daily and @hourly; for a period, use a fixed rate")
-	case strings.Contains(expr, "TZ="):
-		return nil, errors.New("a zone has no place in it; set the zone separately")
-	case len(fields) != 5 && len(fields) != 6:
-		return nil, fmt.Errorf("it has %d fields; write five (minute, hour, day, month, weekday), or six with the second first", len(fields))
+	if period, ok := strings.CutPrefix(strings.ToLower(expr), "@every"); ok {
+		return parseEvery(period)
 	}
+	spec, err := parseFields(strings.ToUpper(expr))
+	if ambiguous, ok := errors.AsType[*AmbiguousCronError](err); ok {
+		ambiguous.Both, ambiguous.Either = prefix+ambiguous.Both, prefix+ambiguous.Either
+	}
+	if err != nil {
+		return nil, err
+	}
+	return &cronTrigger{spec, zone, expr}, nil
+}
+
+func parseEvery(period string) (Trigger, error) {
+	d, err := shedlock.ParseDuration(period)
+	// A bare number would be milliseconds.
+	if _, notBare := strconv.Atoi(strings.TrimSpace(period)); err != nil || notBare == nil {
+		return nil, errors.New("@every takes a period with its unit, such as @every 5m or @every 1h30m")
+	}
+	return newRate(d)
+}
+
+// parseFields rewrites an expression in upper case so that the cron library reads
+// it as Spring, crontab or Quartz would.
+func parseFields(expr string) (*cron.SpecSchedule, error) {
+	fields := strings.Fields(cmp.Or(macros[expr], expr))
 	crontab := len(fields) == 5
-	if crontab {
+	switch aws := refuseAWS(expr); {
+	case aws != nil:
+		return nil, aws
+	case len(fields) > 0 && fields[0][0] == '@':
+		return nil, errors.New("the macros are @yearly, @monthly, @weekly, @daily, @hourly, and @every with a period")
+	case crontab:
 		fields = slices.Insert(fields, 0, "0")
+	case len(fields) == 7:
+		var err error
+		if fields, err = fromQuartz(fields); err != nil {
+			return nil, err
+		}
+	case len(fields) != 6:
+		return nil, fmt.Errorf("it has %d fields; write five (minute, hour, day, month, weekday), or six with the second first", len(fields))
 	}
 	adapted := make([]string, len(fields))
 	for i, text := range fields {
@@ -84,8 +126,7 @@ func parseCron(expr string) (*cron.SpecSchedule, error) {
 		for k, item := range items {
 			var ok bool
 			if items[k], ok = adaptItem(i, item, crontab); !ok {
-				f := &cronFields[i]
-				return nil, fmt.Errorf("%q is not valid as the %s; write %s, in lists like 1,5, rising ranges like 1-5 and steps like */5", text, f.name, f.hint)
+				return nil, cronFields[i].refuse(text)
 			}
 		}
 		adapted[i] = strings.Join(items, ",")
@@ -100,6 +141,9 @@ func parseCron(expr string) (*cron.SpecSchedule, error) {
 	if spec.Next(sampleStart).IsZero() {
 		return nil, errors.New("it never fires, as no date matches its day and month")
 	}
+	if crontab {
+		return spec, refuseAmbiguousDays(fields, adapted)
+	}
 	return spec, nil
 }
 
@@ -108,6 +152,8 @@ func parseCron(expr string) (*cron.SpecSchedule, error) {
 func adaptItem(i int, item string, crontab bool) (string, bool) {
 	f := &cronFields[i]
 	switch {
+	case i != monthDay && i != weekday && strings.Contains(item, "?"):
+		return "", false
 	case i == monthDay && cronMonthDay().MatchString(item):
 		return item, true
 	case i == weekday && cronWeekday().MatchString(item):
@@ -132,7 +178,9 @@ func adaptItem(i int, item string, crontab bool) (string, bool) {
 		// Spring's week starts on Monday and crontab's on Sunday, which also
 		// opens a range as 0 and closes one as 7.
 		switch {
-		case from == "" && !crontab:
+		case from == "" && crontab:
+			last = 6
+		case from == "":
 			first = 1
 		case first == 7 && (last < 7 || crontab && to == "" && by != ""):
 			first = 0
@@ -150,6 +198,14 @@ func adaptItem(i int, item string, crontab bool) (string, bool) {
 		return fmt.Sprintf("%d-%d", first, last), true
 	}
 	return fmt.Sprintf("%d-%d/%d", first, last, step), true
+}
+
+func (f *cronField) refuse(text string) error {
+	hint := ""
+	if strings.Contains(text, "?") {
+		hint = " (? is for the two day fields alone)"
+	}
+	return fmt.Errorf("%q is not valid as the %s%s; write %s, in lists like 1,5, rising ranges like 1-5 and steps like */5", text, f.name, hint, f.hint)
 }
 
 // value reads a number or a name. It returns -1 for an unknown name.

@@ -10,8 +10,8 @@ import (
 // maxDuration is the executor's limit, and keeps sums of durations in range.
 const maxDuration = 100 * 365 * 24 * time.Hour
 
-// A Trigger is an endless series of ticks, the same on every node. It is safe
-// for concurrent use.
+// A Trigger is an endless series of ticks, the same on every node; only
+// [Disabled] has none. It is safe for concurrent use.
 type Trigger interface {
 	// Next returns the first tick after t.
 	Next(t time.Time) time.Time
