@@ -49,9 +49,9 @@ func lockInCache(name string) (*os.File, error) {
 	return file, nil
 }
 
-// cached returns the cache's folder of that name. If it is not complete yet,
+// Cached returns the test cache's folder of that name. If it is not complete yet,
 // one caller among all processes runs fill on it, empty, while the others wait.
-func cached(name string, fill func(dir string) error) (string, error) {
+func Cached(name string, fill func(dir string) error) (string, error) {
 	lock, err := lockInCache(name)
 	if err != nil {
 		return "", err
@@ -71,9 +71,9 @@ func cached(name string, fill func(dir string) error) (string, error) {
 	return dir, os.WriteFile(mark, nil, 0o644)
 }
 
-// installed is cached for downloads, whose failure makes a store unavailable.
+// installed is Cached for downloads, whose failure makes a store unavailable.
 func installed(name string, fill func(dir string) error) (string, error) {
-	dir, err := cached(name, fill)
+	dir, err := Cached(name, fill)
 	if err != nil {
 		return "", fmt.Errorf("%w: install %s: %w", ErrUnavailable, name, err)
 	}
@@ -95,6 +95,22 @@ func conda(ctx context.Context, spec string) (string, error) {
 		return tool(ctx, "", "micromamba", "create", "--yes", "--quiet", "--prefix", dir,
 			"--override-channels", "--channel", "conda-forge", spec)
 	})
+}
+
+// Maven runs mvn with its local repository in the test cache. Its failure, as
+// that of any download, wraps [ErrUnavailable].
+func Maven(args ...string) error {
+	// One at a time, as they share the repository.
+	lock, err := lockInCache("maven")
+	if err != nil {
+		return err
+	}
+	defer lock.Close()
+	args = append([]string{"-Dmaven.repo.local=" + strings.TrimSuffix(lock.Name(), ".lock")}, args...)
+	if err := tool(context.Background(), "", "mvn", args...); err != nil {
+		return fmt.Errorf("%w: %w", ErrUnavailable, err)
+	}
+	return nil
 }
 
 var aptInstalls = regexp.MustCompile(`(?m)^Inst (\S+)`)
@@ -147,7 +163,7 @@ func goTool(ctx context.Context, pkg string) (string, error) {
 // each recipe. Copying is many times faster than initializing a database.
 func (s *Server) seed(ctx context.Context, name, recipe string, create func(dir string) error) error {
 	sum := sha256.Sum256([]byte(recipe))
-	dir, err := cached(fmt.Sprintf("%s-data-%x", name, sum[:4]), create)
+	dir, err := Cached(fmt.Sprintf("%s-data-%x", name, sum[:4]), create)
 	if err != nil {
 		return err
 	}

@@ -48,17 +48,24 @@ func Each(t *testing.T, test func(t *testing.T, s *Server)) {
 	}
 }
 
+// Require ends the test if err is set. [ErrUnavailable] skips it, unless CI=true.
+func Require(t testing.TB, err error) {
+	t.Helper()
+	if errors.Is(err, ErrUnavailable) && os.Getenv("CI") != "true" {
+		t.Skip(err)
+	} else if err != nil {
+		t.Fatal(err)
+	}
+}
+
 func obtain(t testing.TB, st *Store, get func() (*Server, error)) *Server {
 	t.Helper()
 	s, err := get()
 	if err != nil {
 		reason, _, _ := strings.Cut(err.Error(), "\n")
 		report(t, st, "missing", reason)
-		if errors.Is(err, ErrUnavailable) && os.Getenv("CI") != "true" {
-			t.Skip(err)
-		}
-		t.Fatal(err)
 	}
+	Require(t, err)
 	t.Cleanup(func() {
 		switch {
 		case t.Failed():
