@@ -64,18 +64,18 @@ func (e *Executor) bindLockOperations() {
 		return results(answers, func(a BatchAnswer) (Answer, error) { return a.Answer, a.Err }), err
 	}, func(c Claim) string { return c.Name })
 
-	e.extensions = newBatched(e, func(ctx context.Context, x Extension) (bool, error) {
-		return wasLost(p.Extend(ctx, x))
-	}, func(ctx context.Context, xs []Extension) ([]batch.Result[bool], error) {
+	e.extensions = newBatched(e, func(ctx context.Context, x Extension) (lost, failed error) {
+		return splitLoss(p.Extend(ctx, x))
+	}, func(ctx context.Context, xs []Extension) ([]batch.Result[error], error) {
 		errs, err := b.ExtendBatch(ctx, xs)
-		return results(errs, wasLost), err
+		return results(errs, splitLoss), err
 	}, func(x Extension) string { return x.Name })
 
-	e.releases = newBatched(e, func(ctx context.Context, r Release) (bool, error) {
-		return wasLost(p.Release(ctx, r))
-	}, func(ctx context.Context, rs []Release) ([]batch.Result[bool], error) {
+	e.releases = newBatched(e, func(ctx context.Context, r Release) (lost, failed error) {
+		return splitLoss(p.Release(ctx, r))
+	}, func(ctx context.Context, rs []Release) ([]batch.Result[error], error) {
 		errs, err := b.ReleaseBatch(ctx, rs)
-		return results(errs, wasLost), err
+		return results(errs, splitLoss), err
 	}, func(r Release) string { return r.Name })
 	e.releases.delayed = delayedRelease
 }
@@ -89,12 +89,12 @@ func results[E, R any](entries []E, read func(E) (R, error)) []batch.Result[R] {
 	return out
 }
 
-// wasLost separates [ErrLost], which is the store's answer, from a failure.
-func wasLost(err error) (bool, error) {
+// splitLoss separates [ErrLost], which is the store's answer, from a failure.
+func splitLoss(err error) (lost, failed error) {
 	if errors.Is(err, ErrLost) {
-		return true, nil
+		return err, nil
 	}
-	return false, err
+	return nil, err
 }
 
 // delayedRelease keeps the end of a hold in place when its release is sent late.

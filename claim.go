@@ -78,12 +78,16 @@ func (e *Executor) sendClaim(ctx context.Context, start time.Time, c Claim) (win
 	w := win{grant: Grant{Name: c.Name, Owner: c.Owner}, sent: time.Now()}
 	r := e.claims.call(ctx, start, c)
 	a, err := r.Value, r.Err
-	w.took = time.Since(w.sent)
 	granted := err == nil && a.Verdict == Granted
 	if granted {
 		w.grant.Token, w.grant.State, w.previousTick = a.Token, a.State, a.LastTick
+		// An earlier try may be the one that started the lock.
+		if a.Sent.After(w.sent) && !r.Repeated {
+			w.sent = a.Sent
+		}
 		err = ctx.Err()
 	}
+	w.took = time.Since(w.sent)
 	// After a lost reply, a refusal that comes this late may be the work of our
 	// own first try, since expired.
 	if err == nil && (granted || r.Repeated) && tooLate(w.sent, c.For) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -180,24 +181,33 @@ func (s *lease) leave(ctx context.Context, l *Lock) (lost, failed error) {
 		return lost, nil
 	}
 	gone, failed := s.release(context.WithoutCancel(ctx), holdAfter)
-	if gone && lost == nil {
-		lost = s.loss(goneFromStore)
+	if gone != nil && lost == nil {
+		lost = s.loss(whyLost(gone))
 		s.reportLoss(lost)
 	}
 	return lost, failed
 }
 
-const goneFromStore = "the store no longer has it; it was unlocked, deleted or evicted"
+// whyLost explains a provider's [ErrLost], with the cause if it names one.
+func whyLost(err error) string {
+	if cause := strings.Trim(strings.Replace(err.Error(), ErrLost.Error(), "", 1), ": \n"); cause != "" {
+		return "the store no longer has it: " + cause
+	}
+	return "the store no longer has it; it was unlocked, deleted or evicted"
+}
 
-// release gives the lock back, and reports whether it had certainly vanished
-// from the store before its time.
-func (s *lease) release(ctx context.Context, holdAfter time.Duration) (gone bool, err error) {
+// release gives the lock back. If that had certainly vanished from the store
+// before its time, gone is the provider's [ErrLost].
+func (s *lease) release(ctx context.Context, holdAfter time.Duration) (gone, failed error) {
 	sent := s.age()
 	request := Release{Grant: s.grant, Hold: ceilMilli(max(0, holdAfter, s.heldUntil-sent))}
 	r := s.e.releases.call(ctx, s.start.Add(sent), request)
-	if lost := r.Value; lost {
-		// Otherwise our own first try freed it, or it expired on the way.
-		return !r.Repeated && !s.due(), nil
+	if r.Value != nil {
+		// Our own first try may have freed it, or it expired on the way.
+		if r.Repeated || s.due() {
+			return nil, nil
+		}
+		return r.Value, nil
 	}
 	ev := s.event(EventRelease)
 	ev.Elapsed = s.age() - sent
@@ -206,5 +216,5 @@ func (s *lease) release(ctx context.Context, holdAfter time.Duration) (gone bool
 		s.e.releaseLater(request, s.start.Add(sent), s.first.Deadline())
 	}
 	s.e.emit(ctx, ev)
-	return false, ev.Err
+	return nil, ev.Err
 }

@@ -133,7 +133,7 @@ func (e *Executor) finishPending(ctx context.Context, start time.Time, name stri
 
 // send tries the release, and takes it off the list unless the store could not
 // be reached. It reports whether the store had no such lock.
-func (p *pendingRelease) send(ctx context.Context, releases operation[Release, bool], start time.Time) (absent bool, err error) {
+func (p *pendingRelease) send(ctx context.Context, releases operation[Release, error], start time.Time) (absent bool, err error) {
 	if p.claimInFlight != nil {
 		select {
 		case <-p.claimInFlight:
@@ -145,7 +145,7 @@ func (p *pendingRelease) send(ctx context.Context, releases operation[Release, b
 	if !retry.IsTransient(r.Err) && ctx.Err() == nil {
 		p.e.pending.remove(p)
 	}
-	return r.Value, r.Err
+	return r.Value != nil, r.Err
 }
 
 // run makes one attempt in the background, and plans the next.

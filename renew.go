@@ -109,8 +109,8 @@ func (s *lease) extend(ctx context.Context, d time.Duration) error {
 	ev := s.event(EventRenewal)
 	ev.Elapsed = s.age() - sent
 	s.expireIfDue()
-	if lost {
-		s.lose(goneFromStore)
+	if lost != nil {
+		s.lose(whyLost(lost))
 	}
 	if !s.recordExtension(err, sent, term, limit) {
 		return s.ended()

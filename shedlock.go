@@ -34,10 +34,10 @@ type Executor struct {
 	badOption        error
 
 	// Each kind of call has its own queue, so that renewals and releases never
-	// wait behind a flood of claims. The last two report whether the lock was lost.
+	// wait behind a flood of claims. The result of the last two is nil or [ErrLost].
 	claims     operation[Claim, Answer]
-	extensions operation[Extension, bool]
-	releases   operation[Release, bool]
+	extensions operation[Extension, error]
+	releases   operation[Release, error]
 	pending    pendingReleases
 }
 

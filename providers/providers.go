@@ -50,10 +50,10 @@ var (
 
 // packages names the import that registers each of this project's schemes.
 var packages = map[string]string{
-	"mysql": "jdbc/mysql", "mariadb": "jdbc/mysql",
+	"mysql": "jdbc/mysql", "mariadb": "jdbc/mysql", "mysql2": "jdbc/mysql",
 	"postgres": "jdbc/postgres", "postgresql": "jdbc/postgres",
 	"sqlite": "jdbc/sqlite",
-	"redis":  "redis", "rediss": "redis",
+	"redis":  "redis", "rediss": "redis", "valkey": "redis", "valkeys": "redis",
 	"mongodb":   "mongo",
 	"etcd":      "etcd",
 	"zookeeper": "zookeeper",

@@ -60,12 +60,12 @@ var badURLs = map[string][]string{
 		"leaky://u:hunter2/x@h/db", "leaky://u:1/hunter2@h/db", "leaky://u:1?hunter2@h/db", "leaky://u:hunter2#@h",
 		"leaky://u:hunter2%@h", "leaky://u:x@hunter2/x@h", "leaky://u:hunter2 @h", "leaky://h?password=hunter2;x",
 	},
-	"two slashes":  {"leaky:/u:hunter2@h/db", "leaky:///u:hunter2@h/db", "leaky:/:hunter2/x@h"},
-	"start with ?": {"leaky://h/db;password=hunter2", "leaky://h/db&password=hunter2", "leaky://h&password=hunter2", "leaky://h/db password=hunter2", "leaky:///db;password=hunter2?host=h"},
-	"HOST:PORT":    {"leaky://u:hunter2", "leaky://a:1, b:2", "leaky://a,,b"},
-	"longer than":  {"leaky://" + strings.Repeat("h", 9000)},
-	"no address":   {"memory:?table=x"},
-	"closed pipe at":       {"leaky://u:hunter2@h", "leaky://u:hunter2%2F%20+@h", "leaky://h?sslPassword=hunter2%26"},
+	"two slashes":    {"leaky:/u:hunter2@h/db", "leaky:///u:hunter2@h/db", "leaky:/:hunter2/x@h"},
+	"start with ?":   {"leaky://h/db;password=hunter2", "leaky://h/db&password=hunter2", "leaky://h&password=hunter2", "leaky://h/db password=hunter2", "leaky:///db;password=hunter2?host=h"},
+	"HOST:PORT":      {"leaky://u:hunter2", "leaky://a:1, b:2", "leaky://a,,b"},
+	"longer than":    {"leaky://" + strings.Repeat("h", 9000)},
+	"no address":     {"memory:?table=x"},
+	"closed pipe at": {"leaky://u:hunter2@h", "leaky://u:hunter2%2F%20+@h", "leaky://h?sslPassword=hunter2%26"},
 }
 
 func TestOpenExplainsWithoutThePassword(t *testing.T) {
