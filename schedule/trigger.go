@@ -73,5 +73,13 @@ func invalid(err error) error {
 	if err == nil {
 		return nil
 	}
-	return fmt.Errorf("%w: %w", shedlock.ErrConfig, err)
+	return configError{&shedlock.ConfigError{Format: "%v", Args: []any{err}}, err}
 }
+
+// A configError lets callers find both a [shedlock.ConfigError] and its cause.
+type configError struct {
+	*shedlock.ConfigError
+	cause error
+}
+
+func (e configError) Unwrap() []error { return []error{e.ConfigError, e.cause} }

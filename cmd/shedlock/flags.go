@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,6 +9,7 @@ import (
 	"os"
 	"strings"
 	"time"
+	"unicode"
 
 	"github.com/spf13/cobra"
 
@@ -114,10 +116,32 @@ func (d duration) String() string {
 
 func (d duration) Set(s string) (err error) {
 	if *d.value, err = shedlock.ParseDuration(s); err != nil {
-		return errors.New(message(err))
+		// The flag's own error quotes the value already.
+		return cmp.Or(errors.Unwrap(err), err)
 	}
 	if d.positive && *d.value == 0 {
 		return errors.New("it must be above zero")
+	}
+	return nil
+}
+
+// An instant is a flag that holds an RFC 3339 time.
+type instant struct{ value *time.Time }
+
+func (instant) Type() string { return "time" }
+
+func (i instant) String() string {
+	if i.value.IsZero() {
+		return ""
+	}
+	return i.value.Format(time.RFC3339Nano)
+}
+
+func (i instant) Set(s string) (err error) {
+	// RFC 3339 allows lower case, and a space for the T.
+	s = strings.Replace(strings.ToUpper(strings.TrimSpace(s)), " ", "T", 1)
+	if *i.value, err = time.Parse(time.RFC3339, s); err != nil || i.value.IsZero() {
+		return errors.New("it is not an RFC 3339 time with its zone, such as 2030-01-31T09:00:00Z or 2030-01-31T17:00:00+08:00")
 	}
 	return nil
 }
@@ -135,10 +159,21 @@ func oneArg(what string) cobra.PositionalArgs {
 	}
 }
 
-// inFlagTerms rewords an error about a [shedlock.Config].
+// inFlagTerms describes a [shedlock.ConfigError] by the flags that set its
+// fields, such as --at-most-for for AtMostFor. It leaves other errors alone.
 func inFlagTerms(err error) error {
-	return usagef("%s", strings.NewReplacer(
-		"AtMostFor (", "--at-most-for (", "AtLeastFor (", "--at-least-for (", "KeepAlive (", "--keep-alive (",
-		"Wait (", "--wait (", "set Name", "give --name", "use AtLeastFor", "use --at-least-for",
-	).Replace(err.Error()))
+	config, ok := errors.AsType[*shedlock.ConfigError](err)
+	if !ok {
+		return err
+	}
+	return usagef("%s", config.Describe(func(field shedlock.Field) string {
+		flag := []rune{'-'}
+		for _, r := range field {
+			if unicode.IsUpper(r) {
+				flag = append(flag, '-')
+			}
+			flag = append(flag, unicode.ToLower(r))
+		}
+		return string(flag)
+	}))
 }

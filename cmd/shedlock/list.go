@@ -15,8 +15,13 @@ import (
 	"github.com/shedlock-go/shedlock"
 )
 
-// listChunk is how many locks are sorted and printed at a time.
-const listChunk = 1000
+const (
+	// listChunk is how many locks are sorted and printed at a time.
+	listChunk = 1000
+	// unlimited is the time left above which a lock counts as having no end, like
+	// one that is held until the year 9999.
+	unlimited = 50 * 365 * 24 * time.Hour
+)
 
 func newList(store *storeFlag) *cobra.Command {
 	var asJSON bool
@@ -101,6 +106,8 @@ func timeLeft(d time.Duration) string {
 	switch {
 	case d <= 0:
 		return "-"
+	case d > unlimited:
+		return "unlimited"
 	case d < time.Second:
 		return d.Round(time.Millisecond).String()
 	}

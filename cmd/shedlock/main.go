@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"os"
 	"runtime/debug"
+	"strings"
 
 	"github.com/redis/go-redis/v9/logging"
 	"github.com/spf13/cobra"
@@ -56,13 +57,22 @@ func main() {
 	}
 	code, quiet := exitCode(err)
 	if !quiet {
-		fmt.Fprintln(stderr, "shedlock:", message(err))
+		printError(err)
 	}
 	stderr.flush()
 	if exit, ok := errors.AsType[*process.ExitError](err); ok && exit.Keyboard {
 		process.PassOnInterrupt()
 	}
 	os.Exit(code)
+}
+
+// printError starts with the program's name, as the library's errors do by themselves.
+func printError(err error) {
+	const prefix = "shedlock: "
+	if !strings.HasPrefix(err.Error(), prefix) {
+		err = fmt.Errorf(prefix+"%w", err)
+	}
+	fmt.Fprintln(stderr, err)
 }
 
 // exitCode also reports whether the code says all that there is to say.

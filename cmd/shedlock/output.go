@@ -68,8 +68,3 @@ func (m maskWriter) Write(p []byte) (int, error) {
 	}
 	return len(p), nil
 }
-
-// message returns err's text without the library's prefix.
-func message(err error) string {
-	return strings.ReplaceAll(strings.TrimPrefix(err.Error(), "shedlock: "), "\nshedlock: ", "\n")
-}

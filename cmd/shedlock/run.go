@@ -12,8 +12,13 @@ import (
 
 	"github.com/shedlock-go/shedlock"
 	"github.com/shedlock-go/shedlock/cmd/shedlock/internal/process"
+	"github.com/shedlock-go/shedlock/providers"
 	"github.com/shedlock-go/shedlock/providers/memory"
 )
+
+// openTimeout is how long a store that is down is tried without --wait, as by
+// the other commands.
+const openTimeout = 10 * time.Second
 
 type runOptions struct {
 	store    *storeFlag
@@ -63,11 +68,14 @@ if the store failed and 75 if the lock was lost.`,
 		ValidArgsFunction: cobra.FixedCompletions(nil, cobra.ShellCompDirectiveDefault),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if cmd.Flags().Changed("once-per") {
-				trigger, err := parseTrigger(oncePer, zone)
+				trigger, err := parseOncePer(oncePer, zone)
 				if err != nil {
-					return usagef("--once-per: %s", message(err))
+					return err
 				}
-				lock.Tick = trigger.Latest(time.Now())
+				if lock.Tick = tickToServe(trigger, time.Now()); lock.Tick.IsZero() {
+					return quietExit(o.skipCode)
+				}
+				o.command.Zone = lock.Tick.Location()
 			} else if zone != "" {
 				return usagef("--zone goes with a cron expression in --once-per")
 			}
@@ -83,7 +91,7 @@ if the store failed and 75 if the lock was lost.`,
 	f.Var(duration{&lock.AtMostFor, true}, "at-most-for", "end the lock, and the command, after this long")
 	f.Var(duration{value: &lock.AtLeastFor}, "at-least-for", "keep others out for this long, even if the command ends sooner")
 	f.Var(duration{&lock.KeepAlive, true}, "keep-alive", "renew a lease of this length, so that a dead node frees the lock within it")
-	f.Var(duration{value: &lock.Wait}, "wait", "try for this long before skipping")
+	f.Var(duration{value: &lock.Wait}, "wait", "try for this long while the lock is held or the store is down")
 	f.StringVar(&oncePer, "once-per", "", "run once for each tick of this `schedule`, a duration or a cron expression")
 	f.StringVar(&zone, "zone", "", "the time `zone` of the cron expression (default UTC)")
 	f.Var(duration{value: &o.command.Grace}, "grace", "the time from TERM to KILL; before a lock's end, at most a fifth of its lease")
@@ -101,7 +109,12 @@ func (o *runOptions) run(ctx context.Context) error {
 		return err
 	}
 	ctx = process.Interruptible(ctx)
-	store, err := o.store.open(ctx, "")
+	select {
+	case <-time.After(time.Until(c.Lock.Tick)):
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+	store, err := o.open(ctx)
 	if err != nil {
 		return interrupted(ctx, err)
 	}
@@ -109,7 +122,10 @@ func (o *runOptions) run(ctx context.Context) error {
 
 	c.Log = newLogger(false, slog.LevelWarn)
 	exec := shedlock.New(store, shedlock.WithLogger(slog.New(slog.DiscardHandler)), shedlock.WithObserver(o.warn))
-	ran, err := exec.Run(ctx, c.Lock, func(ctx context.Context) error { return c.Run(ctx, c.Lock.Tick, 1) })
+	ran, err := exec.Run(ctx, c.Lock, func(ctx context.Context) error {
+		keepNoIdleConnections(store)
+		return c.Run(ctx, c.Lock.Tick, 1)
+	})
 	switch {
 	case errors.Is(err, process.ErrCutShort) && !errors.Is(err, shedlock.ErrLost):
 		return o.afterSignal(err)
@@ -121,6 +137,28 @@ func (o *runOptions) run(ctx context.Context) error {
 		return inFlagTerms(err)
 	}
 	return interrupted(ctx, err)
+}
+
+// open connects to the store. With --wait it tries for that long, and leaves what
+// remains of the wait for the lock.
+func (o *runOptions) open(ctx context.Context) (providers.Store, error) {
+	wait := &o.command.Lock.Wait
+	giveUp := time.Now().Add(*wait)
+	ctx, cancel := context.WithTimeout(ctx, max(*wait, openTimeout))
+	defer cancel()
+	store, err := o.store.open(ctx, "")
+	if *wait = max(0, time.Until(giveUp)); err == nil && *wait > 0 {
+		keepNoIdleConnections(store)
+	}
+	return store, err
+}
+
+// keepNoIdleConnections has an SQL store connect anew for each call. A database
+// allows few connections, and hundreds of these processes may be running or waiting.
+func keepNoIdleConnections(store providers.Store) {
+	if pool, ok := store.(interface{ SetMaxIdleConns(n int) }); ok {
+		pool.SetMaxIdleConns(0)
+	}
 }
 
 // afterSignal returns the result of a command that was passed a signal to end.
