@@ -21,11 +21,20 @@ func (f *fixture) batcher() shedlock.Batcher {
 	return b
 }
 
+// batchSize is the most names in one call, on any provider.
+func (f *fixture) batchSize() int {
+	if b, ok := f.a.(shedlock.Batcher); ok {
+		size, _ := b.BatchLimits()
+		return max(size, 1)
+	}
+	return 1
+}
+
 // inBatches sends calls through node a's method, as many at a time as it takes.
 func inBatches[Q, R any](f *fixture, calls []Q, send func(context.Context, []Q) ([]R, error)) []R {
 	f.Helper()
 	var results []R
-	for size, _ := f.batcher().BatchLimits(); len(results) < len(calls); {
+	for size := f.batchSize(); len(results) < len(calls); {
 		part := calls[len(results):min(len(calls), len(results)+size)]
 		got, err := send(f.ctx, part)
 		f.ok(err)
@@ -143,6 +152,27 @@ func checkBatchTicks(f *fixture) {
 	}
 }
 
+func checkInspectBatch(f *fixture) {
+	f.batcher()
+	inspector := optional[shedlock.BatchInspector](f, f.a)
+	names := []string{f.name + "z", f.name + "unused", f.name + `{'",\}`, f.name + "a"}
+	first, second := f.takeTick(f.b, names[0], long, f.tickOrNone(1)), f.take(f.b, names[2], long)
+	f.release(f.b, f.takeTick(f.b, names[3], long, f.tickOrNone(2)))
+	records := inBatches(f, names, inspector.InspectBatch)
+	f.shows(records[0], first)
+	f.shows(records[2], second)
+	for i, got := range records {
+		want := f.inspect(names[i])
+		if got.Name != want.Name || got.Held != want.Held || got.Owner != want.Owner || got.Token != want.Token ||
+			!got.Since.Equal(want.Since) || !got.LastTick.Equal(want.LastTick) {
+			f.Fatalf("a batch shows %+v, and Inspect %+v", got, want)
+		}
+		if !f.traits.NoClock {
+			f.near(got.Now, "Record.Now")
+		}
+	}
+}
+
 // checkBatchBadName mixes in names that many stores find too long.
 func checkBatchBadName(f *fixture) {
 	f.batcher()
@@ -153,7 +183,8 @@ func checkBatchBadName(f *fixture) {
 			name += strings.Repeat("x", 900)
 		}
 		ran, err := exec.Run(f.ctx, shedlock.Config{Name: name, AtMostFor: long}, func(context.Context) error { return nil })
-		if _, failed := errors.AsType[*shedlock.StoreError](err); (!ran || err != nil) && (!suspect || !failed) {
+		_, failed := errors.AsType[*shedlock.StoreError](err)
+		if tooLong := suspect && (failed || errors.Is(err, shedlock.ErrConfig)); (!ran || err != nil) && !tooLong {
 			f.Errorf("caller %d: ran: %t, error: %v", i, ran, err)
 		}
 	})

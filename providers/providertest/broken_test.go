@@ -2,8 +2,8 @@ package providertest
 
 import (
 	"context"
-	"os"
-	"os/exec"
+	"errors"
+	"fmt"
 	"strings"
 	"sync"
 	"testing"
@@ -11,27 +11,16 @@ import (
 
 	"github.com/shedlock-go/shedlock"
 	"github.com/shedlock-go/shedlock/providers/memory"
+	"github.com/shedlock-go/shedlock/providers/storeutil"
 )
 
-// broken is the memory store, with batches, and with one defect or none.
+// broken is a client of the memory store, with batches and a limit on names, and with one defect or none.
 type broken struct {
 	*memory.Provider
 	defect string
-}
-
-// caughtBy names, for each defect, the check that must fail.
-var caughtBy = map[string]string{
-	"no owner check on release":   "StaleHolder",
-	"no owner check on extension": "StaleHolder",
-	"no at-least hold":            "AtLeastFor",
-	"a forgotten tick":            "Ticks",
-	"a check-then-write race":     "Race",
-	"early expiry":                "Expiry",
-	"a token that does not rise":  "LockAndUnlock",
-	"names cut short":             "LongNames",
-	"names without case":          "Names",
-	"a tick that stays shut":      "TickAbandoned",
-	"a batch out of order":        "Batch",
+	gate   *gate
+	// client is the test that closes this client.
+	client *testing.T
 }
 
 func (p broken) name(name string) string {
@@ -45,8 +34,26 @@ func (p broken) name(name string) string {
 }
 
 func (p broken) Acquire(ctx context.Context, c shedlock.Claim) (shedlock.Answer, error) {
-	c.Name = p.name(c.Name)
+	return storeutil.Await(ctx, func() (shedlock.Answer, error) {
+		p.gate.pass(c.Owner)
+		return p.acquire(ctx, c)
+	})
+}
+
+func (p broken) acquire(ctx context.Context, c shedlock.Claim) (shedlock.Answer, error) {
+	if c.Name = p.name(c.Name); len(c.Name) > 800 {
+		if p.defect == "a long name with a plain error" {
+			return shedlock.Answer{}, errors.New("the limit is 800 bytes")
+		}
+		return shedlock.Answer{}, fmt.Errorf("%w: the limit is 800 bytes", shedlock.ErrConfig)
+	}
 	switch p.defect {
+	case "a claim without its deadline", "an abandon that a claim overtakes", "a stalled claim that lands":
+		ctx = context.WithoutCancel(ctx)
+	case "locks that end with their client":
+		p.client.Cleanup(func() {
+			_ = p.Release(context.WithoutCancel(ctx), shedlock.Release{Grant: grantOf(c, shedlock.Answer{})})
+		})
 	case "a forgotten tick":
 		c.Tick = time.Time{}
 	case "early expiry":
@@ -83,6 +90,8 @@ func (p broken) Release(ctx context.Context, r shedlock.Release) error {
 	switch p.defect {
 	case "no at-least hold":
 		r.Hold = 0
+	case "a century cut to a day":
+		r.Hold = min(r.Hold, 24*time.Hour)
 	case "a tick that stays shut":
 		r.Abandon = false
 	}
@@ -115,28 +124,100 @@ func (p broken) ReleaseBatch(ctx context.Context, rs []shedlock.Release) ([]erro
 	return each(ctx, rs, p.Release)
 }
 
-func (broken) BatchLimits() (size, flights int) { return 50, 1 }
+func (broken) BatchLimits() (size, inFlight int) { return 50, 1 }
 
-const defectVariable = "PROVIDERTEST_DEFECT"
-
-// TestSuite passes, unless TestSuiteCatchesDefects has planted a defect.
-func TestSuite(t *testing.T) {
-	t.Parallel()
-	p := broken{memory.New(), os.Getenv(defectVariable)}
-	Run(t, func(*testing.T) shedlock.Provider { return p }, Options{})
+func (p broken) Inspect(ctx context.Context, name string) (shedlock.Record, error) {
+	r, err := p.Provider.Inspect(ctx, name)
+	if p.defect == "a forgotten owner" && !r.Held {
+		r.Owner = ""
+	}
+	return r, err
 }
 
-func TestSuiteCatchesDefects(t *testing.T) {
-	t.Parallel()
-	var wg sync.WaitGroup
-	for defect, check := range caughtBy {
-		wg.Go(func() {
-			cmd := exec.CommandContext(t.Context(), os.Args[0], "-test.run", "^TestSuite$/^"+check+"$")
-			cmd.Env = append(os.Environ(), defectVariable+"="+defect)
-			if out, err := cmd.CombinedOutput(); err == nil || !strings.Contains(string(out), "--- FAIL: TestSuite/"+check+" ") {
-				t.Errorf("check %s does not catch %s: %v\n%s", check, defect, err, out)
-			}
+func (p broken) InspectBatch(ctx context.Context, names []string) ([]shedlock.Record, error) {
+	records, err := p.Provider.InspectBatch(ctx, names)
+	if p.defect == "readings out of order" {
+		records[1], records[3] = records[3], records[1]
+	}
+	return records, err
+}
+
+func (p broken) Unlock(ctx context.Context, seen shedlock.Record, forgetTick bool) error {
+	if p.defect == "an unlock that ignores the time" {
+		seen.Since = time.Time{}
+	}
+	return p.Provider.Unlock(ctx, seen, forgetTick)
+}
+
+func (p broken) Prune(ctx context.Context, seen []shedlock.Record) ([]bool, error) {
+	if p.defect == "a prune of what was used since" {
+		seen, _ = each(ctx, seen, func(ctx context.Context, r shedlock.Record) shedlock.Record {
+			r, _ = p.Inspect(ctx, r.Name)
+			return r
 		})
 	}
-	wg.Wait()
+	return p.Provider.Prune(ctx, seen)
+}
+
+func (p broken) SwapRuns(ctx context.Context, records []shedlock.RunRecord) ([]bool, error) {
+	records, _ = each(ctx, records, func(ctx context.Context, r shedlock.RunRecord) shedlock.RunRecord {
+		switch p.defect {
+		case "run records cut short":
+			r.Data = r.Data[:min(len(r.Data), 4000)]
+		case "run records without case":
+			r.Name = strings.ToLower(r.Name)
+		case "a swap that ignores the version":
+			current, _ := p.ReadRuns(ctx, []string{r.Name})
+			r.Version = current[0].Version
+		case "a run record that is listed":
+			_, _ = p.Acquire(ctx, newClaim(r.Name+":runs", long, time.Time{}))
+		}
+		return r
+	})
+	return p.Provider.SwapRuns(ctx, records)
+}
+
+// A gate is a Link that claims pass.
+type gate struct {
+	mu     sync.Mutex
+	text   string
+	do     func()
+	healed chan struct{} // nil unless requests are held
+}
+
+func (g *gate) OnRequest(text string, do func()) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.text, g.do = text, do
+}
+
+func (g *gate) HoldRequests() {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.healed = make(chan struct{})
+}
+
+func (g *gate) Heal() {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.healed != nil {
+		close(g.healed)
+		g.healed = nil
+	}
+}
+
+// pass returns once the request may go on.
+func (g *gate) pass(request string) {
+	g.mu.Lock()
+	text, do := g.text, g.do
+	g.mu.Unlock()
+	if request == text {
+		do()
+	}
+	g.mu.Lock()
+	healed := g.healed
+	g.mu.Unlock()
+	if healed != nil {
+		<-healed
+	}
 }

@@ -27,16 +27,17 @@ type fixture struct {
 	*testing.T
 	Options
 	ctx     context.Context
+	open    func(*testing.T) shedlock.Provider
 	a, b, c shedlock.Provider
 	traits  shedlock.Traits
 	// name is unused so far, and a prefix for more such names.
 	name string
 }
 
-func newFixture(t *testing.T, nodes [3]shedlock.Provider, options Options) *fixture {
+func newFixture(t *testing.T, open func(*testing.T) shedlock.Provider, nodes [3]shedlock.Provider, options Options) *fixture {
 	ctx, cancel := context.WithTimeout(t.Context(), 4*patience)
 	t.Cleanup(cancel)
-	return &fixture{t, options, ctx, nodes[0], nodes[1], nodes[2], nodes[0].Traits(), "t" + unique()}
+	return &fixture{t, options, ctx, open, nodes[0], nodes[1], nodes[2], nodes[0].Traits(), "t" + unique()}
 }
 
 func unique() string { return strings.ToLower(rand.Text()[:12]) }
@@ -181,6 +182,14 @@ func (f *fixture) needTicks() {
 		_, err := f.executor(f.a).Acquire(f.ctx, shedlock.Config{Name: f.name, Tick: tick(0)})
 		f.is(err, shedlock.ErrConfig, "a tick on a store without ticks")
 		f.Skip("the provider declares NoTicks")
+	}
+}
+
+// needStrict skips the check unless [Options.Strict] is set.
+func (f *fixture) needStrict() {
+	f.Helper()
+	if !f.Strict {
+		f.Skip("Options.Strict is not set")
 	}
 }
 

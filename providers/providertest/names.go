@@ -8,7 +8,8 @@ import (
 	"github.com/shedlock-go/shedlock"
 )
 
-func checkNames(f *fixture) {
+// oddParts returns parts of names that the store must keep apart.
+func (f *fixture) oddParts() []string {
 	parts := []string{
 		"", "a{b}c", "{b}", "{}", "}{", "{", "a", "a/b", "a%2Fb", "a/", "/a", ".", "..", "a:b", "a b", "a|b", "a,b", "$a", "a.b",
 		"it's", `"q"`, `back\`, "%", "_", "*", "?", "[a]", "'; DROP TABLE shedlock; --", "<script>", "报表", "report", "cafe", "NULL",
@@ -23,17 +24,18 @@ func checkNames(f *fixture) {
 			parts = append(parts, "😁")
 		}
 	}
+	return parts
+}
+
+func checkNames(f *fixture) {
 	// Some names are special only as a whole. They may have records from an
 	// earlier run of the suite, so they get no tick.
 	grants := []shedlock.Grant{}
 	for _, name := range []string{"{}", ".", "..", "/", "$name"} {
 		grants = append(grants, f.takeShared(name))
 	}
-	var t time.Time
-	if !f.traits.NoTicks {
-		t = tick(1)
-	}
-	for _, part := range parts {
+	t := f.tickOrNone(1)
+	for _, part := range f.oddParts() {
 		grants = append(grants, f.takeTick(f.a, f.name+part, long, t))
 		if part != "" {
 			grants = append(grants, f.takeTick(f.a, part+f.name, long, t))
@@ -73,7 +75,11 @@ func checkLongNames(f *fixture) {
 			second, err2 := exec.Acquire(f.ctx, shedlock.Config{Name: stem + "2", AtMostFor: long})
 			_, failed1 := errors.AsType[*shedlock.StoreError](err1)
 			_, failed2 := errors.AsType[*shedlock.StoreError](err2)
-			if length > 64 && failed1 && failed2 {
+			invalid := errors.Is(err1, shedlock.ErrConfig) && errors.Is(err2, shedlock.ErrConfig)
+			if length > 64 && (invalid || failed1 && failed2) {
+				if f.Strict && !invalid {
+					f.Fatalf("the error for a name that is too long does not wrap ErrConfig: %v", err1)
+				}
 				continue
 			}
 			if err := errors.Join(err1, err2); err != nil {

@@ -88,10 +88,7 @@ func checkList(f *fixture) {
 func checkUnlock(f *fixture) {
 	unlocker := optional[shedlock.Unlocker](f, f.c)
 	f.ok(unlocker.Unlock(f.ctx, f.inspect(f.name), false))
-	var last time.Time
-	if !f.traits.NoTicks {
-		last = tick(1)
-	}
+	last := f.tickOrNone(1)
 	first := f.takeTick(f.a, f.name, long, last)
 	seen := f.inspect(f.name)
 	f.ok(unlocker.Unlock(f.ctx, seen, false))
@@ -111,6 +108,71 @@ func checkUnlock(f *fixture) {
 	free.Owner = "nobody"
 	f.ok(unlocker.Unlock(f.ctx, free, true))
 	f.takeTick(f.a, f.name, long, last)
+}
+
+// checkUnlockComparesSince stands for Java, whose owner is only a host name: that
+// host may take the lock again while an operator frees it.
+func checkUnlockComparesSince(f *fixture) {
+	f.needStrict()
+	unlocker := optional[shedlock.Unlocker](f, f.c)
+	f.take(f.a, f.name, long)
+	earlier := f.inspect(f.name)
+	if earlier.Since.IsZero() {
+		f.Skip("the store does not keep Record.Since")
+	}
+	earlier.Since = earlier.Since.Add(-time.Second)
+	f.is(unlocker.Unlock(f.ctx, earlier, false), shedlock.ErrHeld, "unlocking a lock that its owner has taken again")
+	f.refused(f.b, f.name)
+}
+
+// listed returns the records of the fixture's names.
+func (f *fixture) listed() map[string]shedlock.Record {
+	f.Helper()
+	records := map[string]shedlock.Record{}
+	for r, err := range f.executor(f.c).List(f.ctx, f.name) {
+		f.ok(err)
+		records[r.Name] = r
+	}
+	return records
+}
+
+func checkPrune(f *fixture) {
+	pruner := optional[shedlock.Pruner](f, f.a)
+	// The second name lies under the first in a store that has folders.
+	names := []string{f.name + "a", f.name + "a/held", f.name + "ran", f.name + "idle", f.name + "running"}
+	var grants []shedlock.Grant
+	for _, name := range names {
+		grants = append(grants, f.takeTick(f.b, name, long, f.tickOrNone(1)))
+		if name != names[1] {
+			f.release(f.b, grants[len(grants)-1])
+		}
+	}
+	before := f.listed()
+	if idle, found := before[names[3]]; !found || !pruner.Prunable(idle) {
+		f.Skipf("the record of a released lock is not prunable: %+v", idle)
+	}
+	time.Sleep(rounding)
+	f.release(f.b, f.takeTick(f.b, names[2], long, f.tickOrNone(2)))
+	f.take(f.b, names[4], long)
+
+	var seen []shedlock.Record
+	for _, name := range names {
+		seen = append(seen, before[name])
+	}
+	deleted, after := inBatches(f, seen, pruner.Prune), f.listed()
+	for i, want := range []bool{true, false, false, true, false} {
+		if _, kept := after[names[i]]; deleted[i] != want || kept == want {
+			f.Fatalf("%q is reported deleted: %t, and is still listed: %t; want it deleted: %t", names[i], deleted[i], kept, want)
+		}
+	}
+	f.refused(f.c, names[1])
+	f.refused(f.c, names[4])
+	f.sameTick(after[names[2]].LastTick, f.tickOrNone(2), "a lock that was used since it was listed")
+	for _, old := range []shedlock.Grant{grants[0], grants[3]} {
+		if g := f.takeTick(f.b, old.Name, long, f.tickOrNone(1)); g.Token <= old.Token {
+			f.Fatalf("token %d follows %d after pruning", g.Token, old.Token)
+		}
+	}
 }
 
 func checkPause(f *fixture) {

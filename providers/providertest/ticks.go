@@ -8,6 +8,14 @@ import (
 	"github.com/shedlock-go/shedlock"
 )
 
+// tickOrNone is tick, or no tick on a store that has none.
+func (f *fixture) tickOrNone(n int) time.Time {
+	if f.traits.NoTicks {
+		return time.Time{}
+	}
+	return tick(n)
+}
+
 func (f *fixture) sameTick(got, want time.Time, what string) {
 	f.Helper()
 	if !got.Equal(want) {
