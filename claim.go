@@ -81,8 +81,7 @@ func (e *Executor) sendClaim(ctx context.Context, start time.Time, c Claim) (win
 	granted := err == nil && a.Verdict == Granted
 	if granted {
 		w.grant.Token, w.grant.State, w.previousTick = a.Token, a.State, a.LastTick
-		// An earlier try may be the one that started the lock.
-		if a.Sent.After(w.sent) && !r.Repeated {
+		if a.Sent.After(w.sent) {
 			w.sent = a.Sent
 		}
 		err = ctx.Err()

@@ -10,6 +10,7 @@
 package providers
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -50,7 +51,7 @@ var (
 
 // packages names the import that registers each of this project's schemes.
 var packages = map[string]string{
-	"mysql": "jdbc/mysql", "mariadb": "jdbc/mysql", "mysql2": "jdbc/mysql",
+	"mysql": "jdbc/mysql", "mariadb": "jdbc/mysql",
 	"postgres": "jdbc/postgres", "postgresql": "jdbc/postgres",
 	"sqlite": "jdbc/sqlite",
 	"redis":  "redis", "rediss": "redis", "valkey": "redis", "valkeys": "redis",
@@ -82,7 +83,7 @@ func Open(ctx context.Context, rawURL string) (Store, error) {
 	if err != nil {
 		return nil, storeurl.Invalid("shedlock: bad store URL: %w", err)
 	}
-	open, err := lookUp(u.Scheme)
+	open, err := lookUp(u)
 	if err != nil {
 		return nil, err
 	}
@@ -102,9 +103,14 @@ func Open(ctx context.Context, rawURL string) (Store, error) {
 	return store, nil
 }
 
-func lookUp(scheme string) (Opener, error) {
+// lookUp returns the opener for u. If its scheme is an alias, it puts ours there.
+func lookUp(u *url.URL) (Opener, error) {
 	mu.RLock()
 	defer mu.RUnlock()
+	if openers[u.Scheme] == nil {
+		u.Scheme = cmp.Or(aliases[u.Scheme], u.Scheme)
+	}
+	scheme := u.Scheme
 	if open := openers[scheme]; open != nil {
 		return open, nil
 	}

@@ -51,10 +51,15 @@ func TestOpenReadsURLsAsTyped(t *testing.T) {
 
 var badURLs = map[string][]string{
 	"it is empty":              {"", " "},
+	"?table=app.shedlock":      {"jdbc:postgresql://h/db?password=hunter2&currentSchema=app", "jdbc:postgresql:db?currentschema=app&password=hunter2"},
+	"?search_path=a,b":         {"jdbc:postgresql://h/db?currentSchema=a%2Cb"},
+	"without tcp(":             {"mysql://u:hunter2@tcp(h)/db", "mysql://u:hunter2@tcp(h:3306)/db", "mysql://u:hunter2@unix(/tmp/s)/db"},
+	"postgres://user":          {"host=h user=u password=hunter2 dbname=db"},
+	`jdbc/postgres"`:           {"postgresql+psycopg2://u:hunter2@h/db"},
 	"start with a scheme":      {"localhost", "root:hunter2@tcp(localhost)/db", "host=localhost password=hunter2:x", "://u:hunter2@h"},
 	"mysql://user:password":    {"jdbc:mysql://h/db?password=hunter2"},
 	"known ones are leaky, me": {"nosuch://u:hunter2@h"},
-	`shedlock/jdbc/mysql"`:     {"mysql://u:hunter2@h/db"},
+	`shedlock/jdbc/mysql"`:     {"mysql://u:hunter2@h/db", "MySQL2://u:hunter2@h/db"},
 	`shedlock/redis"`:          {"redis+cluster://:hunter2@h"},
 	"percent-encoded": {
 		"leaky://u:hunter2/x@h/db", "leaky://u:1/hunter2@h/db", "leaky://u:1?hunter2@h/db", "leaky://u:hunter2#@h",

@@ -27,10 +27,9 @@ func parseURL(raw string) (*url.URL, error) {
 	case raw == "":
 		return nil, errors.New("it is empty; give one such as postgres://user:password@host/db")
 	case strings.EqualFold(scheme, "jdbc"):
-		return nil, errors.New(`it is a JDBC URL; leave out "jdbc:" and Java's parameters, as in ` +
-			"mysql://user:password@host:3306/db, postgres://user:password@host:5432/db or sqlite:PATH")
+		return nil, jdbcAdvice(rest)
 	case !found || !isScheme(scheme) || !strings.HasPrefix(rest, "/") && strings.Contains(rest, "@") && !isFile:
-		return nil, errors.New("it must start with a scheme, as in mysql://user:password@host:3306/db or sqlite:PATH")
+		return nil, errors.New("it must start with a scheme, as in " + sqlForms + "; a driver's own connection string is not read")
 	case strings.Contains(rest, "#"):
 		return nil, errEscape
 	case !isFile:
@@ -86,6 +85,9 @@ func cutHosts(s string) (hosts, rest string, err error) {
 	}
 	start := strings.LastIndex(authority, "@") + 1
 	hosts = authority[start:]
+	if strings.Contains(hosts, "(") {
+		return "", "", errors.New("write the host without tcp(...) or unix(...), as in mysql://user:password@host:3306/db or mysql://user:password@/db?socket=PATH")
+	}
 	for host := range strings.SplitSeq(hosts, ",") {
 		_, port, _ := strings.Cut(host[strings.LastIndex(host, "]")+1:], ":")
 		blank := strings.ContainsFunc(host, func(r rune) bool { return unicode.IsSpace(r) || !unicode.IsPrint(r) })

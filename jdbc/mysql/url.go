@@ -22,11 +22,19 @@ var driverParams = strings.Fields(`allowAllFiles allowCleartextPasswords allowFa
 var variable = regexp.MustCompile(`^(autocommit|timestamp|[a-z]+(_[a-z0-9]+)+)$`)
 
 func parse(u *url.URL) (*mysql.Config, sqlurl.Settings, error) {
+	u, tlsMode, err := translate(u)
+	if err != nil {
+		return nil, sqlurl.Settings{}, err
+	}
 	params := storeurl.Parse(u)
 	settings, settingsErr := sqlurl.Take(params)
-	secure := params.TLS(false)
+	secure, socket := params.TLS(false), params.String("socket", "")
 	rest, restErr := sqlurl.Rest(params, variable, driverParams...)
-	hosts, hostsErr := storeurl.Hosts(u, "3306")
+	network, hosts, hostsErr := "unix", []string{socket}, error(nil)
+	if socket == "" {
+		network = "tcp"
+		hosts, hostsErr = storeurl.Hosts(u, "3306")
+	}
 	database := strings.Trim(u.Path, "/")
 	switch err := errors.Join(settingsErr, restErr, hostsErr); {
 	case err != nil:
@@ -34,17 +42,20 @@ func parse(u *url.URL) (*mysql.Config, sqlurl.Settings, error) {
 	case len(hosts) > 1:
 		return nil, settings, errors.New("give one host, a name or proxy that leads to the primary")
 	case database == "":
-		return nil, settings, fmt.Errorf("the URL names no database; write %s://user:password@%s/DATABASE", u.Scheme, hosts[0])
+		return nil, settings, fmt.Errorf("the URL names no database; write %s://user:password@%s/DATABASE", u.Scheme, u.Host)
 	}
 	// The driver does not decode all values, so commas stay as they are.
 	config, err := mysql.ParseDSN("/?" + strings.ReplaceAll(rest.Encode(), "%2C", ","))
 	if err != nil {
 		return nil, settings, err
 	}
-	config.Addr, config.DBName, config.User = hosts[0], database, u.User.Username()
+	config.Net, config.Addr, config.DBName, config.User = network, hosts[0], database, u.User.Username()
 	config.Passwd, _ = u.User.Password()
 	// ParseDSN tied any TLS settings to its default address.
 	config.TLS = secure
+	if err := applyTLSMode(config, tlsMode); err != nil {
+		return nil, settings, err
+	}
 	config.Logger = &mysql.NopLogger{}
 	if !rest.Has("autocommit") {
 		err = config.Apply(mysql.AddParam("autocommit", "1"))

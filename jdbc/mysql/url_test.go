@@ -1,7 +1,14 @@
 package mysql
 
 import (
+	"crypto/tls"
+	"encoding/pem"
+	"io"
+	"log"
+	"net/http/httptest"
 	"net/url"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -21,7 +28,74 @@ func TestParse(t *testing.T) {
 	}
 }
 
+func TestURLsOfOtherClients(t *testing.T) {
+	for query, want := range map[string]string{
+		"reconnect=true&pool=5&encoding=utf8mb4&connection_limit=2&connect_timeout=10": "",
+		"ssl-mode=DISABLED":                  "",
+		"ssl_mode=preferred":                 "preferred",
+		"ssl-mode=REQUIRED":                  "skip-verify",
+		"sslaccept=accept_invalid_certs":     "skip-verify",
+		"sslaccept=strict":                   "true",
+		"sslMode=VERIFY_IDENTITY":            "true",
+		`ssl={"rejectUnauthorized":true}`:    "true",
+		"ssl-mode=REQUIRED&sslaccept=strict": "true",
+		"ssl=false&ssl_verify_identity=True": "true",
+	} {
+		c, _, err := parse(urltest.Parse(t, "mysql://u@h/db?"+query))
+		if err != nil || c.TLSConfig != want || len(c.Params) != 1 {
+			t.Errorf("%s: got %+v, %v; want tls=%s", query, c, err, want)
+		}
+	}
+}
+
+func TestVerifyCAChecksTheSignerAndNotTheName(t *testing.T) {
+	server := httptest.NewUnstartedServer(nil)
+	server.Config.ErrorLog = log.New(io.Discard, "", 0)
+	server.StartTLS()
+	defer server.Close()
+	ca := filepath.Join(t.TempDir(), "ca.pem")
+	if err := os.WriteFile(ca, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	for query, accepted := range map[string]bool{
+		"ssl-mode=VERIFY_CA":                    false,
+		"ssl-mode=VERIFY_CA&ssl-ca=" + ca:       true,
+		"ssl-mode=REQUIRED&ssl-ca=" + ca:        true,
+		"ssl-mode=VERIFY_IDENTITY&ssl-ca=" + ca: false,
+		"ssl_ca=" + ca:                          false,
+	} {
+		c, _, err := parse(urltest.Parse(t, "mysql://u@h/db?"+query))
+		if err != nil {
+			t.Fatal(err)
+		}
+		// The driver would set this name, which is not the certificate's.
+		config := c.TLS.Clone()
+		config.ServerName = "h"
+		conn, err := tls.Dial("tcp", server.Listener.Addr().String(), config)
+		if err == nil {
+			conn.Close()
+		}
+		if (err == nil) != accepted {
+			t.Errorf("%s: got %v", query, err)
+		}
+	}
+}
+
+func TestSocket(t *testing.T) {
+	for _, u := range []*url.URL{
+		{RawQuery: "unix_socket=/tmp/my.sock"}, {Host: "localhost", RawQuery: "socket=%2Ftmp%2Fmy.sock"},
+		{RawQuery: "socketPath=/tmp/my.sock"}, {Host: "%2Ftmp%2Fmy.sock"},
+	} {
+		u.Path = "/db"
+		if c, _, err := parse(u); err != nil || c.Net != "unix" || c.Addr != "/tmp/my.sock" {
+			t.Errorf("%s: got %+v, %v", u, c, err)
+		}
+	}
+}
+
 var badURLs = map[string]string{
+	"mysql://h/db?ssl-mode=sometimes":          "sslmode=disable",
+	"mysql://h/db?ssl-mode=REQUIRED&tls=false": "either",
 	"mysql:///db":                  "no host",
 	"mysql://h":                    "no database",
 	"mysql://h1,h2/db":             "one host",

@@ -15,13 +15,17 @@ import (
 )
 
 var driverParams = strings.Fields(`application_name connect_timeout dbname default_query_exec_mode host krbspn krbsrvname
-	options passfile password port role service servicefile sslcert sslkey sslmode sslnegotiation sslpassword sslrootcert sslsni
+	options passfile password port role service servicefile sslcert sslcertmode sslkey sslmode sslnegotiation sslpassword sslrootcert sslsni
 	target_session_attrs user`)
 
 // variable matches the name of a server setting, or a rarer one of the driver's.
 var variable = regexp.MustCompile(`^[a-z]+([_.][a-z0-9]+)+$`)
 
 func parse(u *url.URL) (*pgx.ConnConfig, sqlurl.Settings, error) {
+	u, err := translate(u)
+	if err != nil {
+		return nil, sqlurl.Settings{}, err
+	}
 	params := storeurl.Parse(u)
 	settings, settingsErr := sqlurl.Take(params)
 	secure := params.TLS(false)
