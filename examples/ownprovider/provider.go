@@ -1,6 +1,6 @@
 // Package ownprovider shows a provider for a store that ShedLock does not know.
-// Any store that can replace a value on condition of its version will do. The
-// test beside it runs the conformance suite:
+// Any store that can replace a value on condition of its version will do: package
+// cas has the rest. The test beside it runs the conformance suite:
 //
 //	go test ./examples/ownprovider
 package ownprovider
@@ -9,128 +9,133 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/shedlock-go/shedlock"
+	"github.com/shedlock-go/shedlock/providers/cas"
+	"github.com/shedlock-go/shedlock/providers/rules"
+	"github.com/shedlock-go/shedlock/providers/storeclock"
 )
 
 // Client stands for your store's client.
 type Client interface {
-	// Get returns a key's value, its version and the store's clock. A key that is
-	// not there has version zero.
-	Get(ctx context.Context, key string) (value []byte, version int64, now time.Time, err error)
-	// Swap writes the value if the key still has the version.
-	Swap(ctx context.Context, key string, value []byte, version int64) (swapped bool, err error)
+	// Get returns a key and the store's time. One that is not there has version zero.
+	Get(ctx context.Context, key string) (Pair, time.Time, error)
+	// Scan returns the keys that have a prefix, and the store's time.
+	Scan(ctx context.Context, prefix string) ([]Pair, time.Time, error)
+	// Swap writes the value, or deletes the key if the value is empty, provided that
+	// the key still has the version. It returns a version that was never used before.
+	Swap(ctx context.Context, p Pair) (version int64, swapped bool, err error)
 }
 
-// Provider is a [shedlock.Provider] over a Client.
-type Provider struct{ Client Client }
-
-// An entry is the stored form of a lock.
-type entry struct {
-	Owner        string
-	Since, Until time.Time
-	Token        int64
-	// PreviousTick is LastTick as Owner found it.
-	LastTick, PreviousTick time.Time
+// A Pair is a key with its value and version.
+type Pair struct {
+	Key     string
+	Value   []byte
+	Version int64
 }
 
-func (e *entry) heldBy(owner string, now time.Time) bool {
-	return e.Owner == owner && now.Before(e.Until)
+// Provider is a [shedlock.Provider] over a [Client]. It can also list, unlock,
+// prune and keep run records.
+type Provider struct {
+	*cas.Provider[int64]
+	cas.Pruner[int64]
+	cas.Runs
 }
 
-func (e *entry) record(name string, now time.Time) shedlock.Record {
-	left := max(0, e.Until.Sub(now))
-	return shedlock.Record{Name: name, Held: left > 0, Owner: e.Owner, Since: e.Since, Left: left, Token: e.Token, LastTick: e.LastTick, Now: now}
+// New returns a provider that uses client.
+func New(client Client) Provider {
+	s := &store{client: client}
+	locks := cas.New(s)
+	return Provider{locks, cas.NewPruner(locks, s), cas.NewRuns(s)}
 }
 
-// update makes one atomic decision: it stores what decide made of the entry, if
-// that returns true, and decides again if someone else wrote in between.
-func (p Provider) update(ctx context.Context, name string, decide func(e *entry, now time.Time) (write bool)) error {
-	for {
-		value, version, now, err := p.Client.Get(ctx, name)
-		if err != nil {
-			return err
-		}
-		var e entry
-		if version != 0 {
-			if err := json.Unmarshal(value, &e); err != nil {
-				return fmt.Errorf("the record of %q is not a lock: %w", name, err)
-			}
-		}
-		if !decide(&e, now) {
-			return nil
-		}
-		if value, err = json.Marshal(e); err != nil {
-			return err
-		}
-		if swapped, err := p.Client.Swap(ctx, name, value, version); swapped || err != nil {
+const (
+	lockPrefix = "locks/"
+	runPrefix  = "runs/"
+)
+
+type item = cas.Item[int64]
+
+// A store is a [cas.Store], [cas.Deleter] and [cas.RunStore].
+type store struct {
+	client Client
+	storeclock.Clock
+}
+
+// Traits allows for the estimate of the store's clock, which may be off by a round trip.
+func (*store) Traits() shedlock.Traits { return shedlock.Traits{Slack: 500 * time.Millisecond} }
+
+func (s *store) Get(ctx context.Context, name string) (item, error) {
+	sent := time.Now()
+	p, now, err := s.client.Get(ctx, lockPrefix+name)
+	if err != nil {
+		return item{}, err
+	}
+	s.Observe(now, 0, sent)
+	if p.Version == 0 {
+		return item{}, nil
+	}
+	return decode(p)
+}
+
+func (s *store) Create(ctx context.Context, name string, e rules.Entry) (item, error) {
+	return s.Swap(ctx, name, e, 0)
+}
+
+func (s *store) Swap(ctx context.Context, name string, e rules.Entry, version int64) (item, error) {
+	value, err := json.Marshal(e)
+	if err != nil {
+		return item{}, err
+	}
+	version, err = s.swap(ctx, Pair{lockPrefix + name, value, version})
+	return item{Name: name, Entry: e, Version: version}, err
+}
+
+func (s *store) List(ctx context.Context, prefix string, page func([]item) error) error {
+	sent := time.Now()
+	pairs, now, err := s.client.Scan(ctx, lockPrefix+prefix)
+	if err != nil {
+		return err
+	}
+	s.Observe(now, 0, sent)
+	items := make([]item, len(pairs))
+	for i, p := range pairs {
+		if items[i], err = decode(p); err != nil {
 			return err
 		}
 	}
+	return page(items)
 }
 
-// updateOwn is update for a holder; decide returns false if the lock is lost.
-func (p Provider) updateOwn(ctx context.Context, name string, decide func(e *entry, now time.Time) bool) error {
-	own := false
-	err := p.update(ctx, name, func(e *entry, now time.Time) bool {
-		own = decide(e, now)
-		return own
-	})
-	if err == nil && !own {
-		return shedlock.ErrLost
-	}
+func (s *store) Delete(ctx context.Context, name string, version int64) error {
+	_, err := s.swap(ctx, Pair{Key: lockPrefix + name, Version: version})
 	return err
 }
 
-// Acquire implements [shedlock.Provider].
-func (p Provider) Acquire(ctx context.Context, c shedlock.Claim) (a shedlock.Answer, err error) {
-	err = p.update(ctx, c.Name, func(e *entry, now time.Time) bool {
-		if e.heldBy(c.Owner, now) {
-			a = shedlock.Answer{Verdict: shedlock.Granted, Token: e.Token, LastTick: e.PreviousTick}
-			return false
-		}
-		if a = c.Judge(e.record(c.Name, now)); a.Verdict != shedlock.Granted {
-			return false
-		}
-		e.Owner, e.Since, e.Until, e.Token, e.PreviousTick = c.Owner, now, now.Add(c.For), a.Token, e.LastTick
-		if !c.Tick.IsZero() {
-			e.LastTick = c.Tick
-		}
-		return true
-	})
-	return a, err
+func (s *store) GetRun(ctx context.Context, name string) (data string, version int64, err error) {
+	p, _, err := s.client.Get(ctx, runPrefix+name)
+	return string(p.Value), p.Version, err
 }
 
-// Extend implements [shedlock.Provider].
-func (p Provider) Extend(ctx context.Context, x shedlock.Extension) error {
-	return p.updateOwn(ctx, x.Name, func(e *entry, now time.Time) bool {
-		own := e.heldBy(x.Owner, now)
-		e.Until = now.Add(max(x.For, e.Until.Sub(now)))
-		return own
-	})
+func (s *store) SwapRun(ctx context.Context, r shedlock.RunRecord) error {
+	_, err := s.swap(ctx, Pair{runPrefix + r.Name, []byte(r.Data), r.Version})
+	return err
 }
 
-// Release implements [shedlock.Provider].
-func (p Provider) Release(ctx context.Context, r shedlock.Release) error {
-	return p.updateOwn(ctx, r.Name, func(e *entry, now time.Time) bool {
-		own := e.heldBy(r.Owner, now)
-		if r.Abandon {
-			own, e.LastTick = e.Owner == r.Owner, e.PreviousTick
-		}
-		e.Until = now.Add(r.Hold)
-		return own
-	})
+func (s *store) swap(ctx context.Context, p Pair) (int64, error) {
+	version, swapped, err := s.client.Swap(ctx, p)
+	if err == nil && !swapped {
+		err = cas.ErrConflict
+	}
+	return version, err
 }
 
-// Inspect implements [shedlock.Provider].
-func (p Provider) Inspect(ctx context.Context, name string) (r shedlock.Record, err error) {
-	err = p.update(ctx, name, func(e *entry, now time.Time) bool {
-		r = e.record(name, now)
-		return false
-	})
-	return r, err
+func decode(p Pair) (item, error) {
+	it := item{Name: strings.TrimPrefix(p.Key, lockPrefix), Version: p.Version}
+	if err := json.Unmarshal(p.Value, &it.Entry); err != nil {
+		return item{}, fmt.Errorf("key %q holds no lock: %w", p.Key, err)
+	}
+	return it, nil
 }
-
-// Traits implements [shedlock.Provider]: this store lacks nothing.
-func (Provider) Traits() shedlock.Traits { return shedlock.Traits{} }

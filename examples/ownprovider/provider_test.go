@@ -2,6 +2,7 @@ package ownprovider_test
 
 import (
 	"context"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -12,31 +13,46 @@ import (
 )
 
 func TestConformance(t *testing.T) {
-	store := &fakeStore{values: map[string][]byte{}, versions: map[string]int64{}}
+	store := &fakeStore{pairs: map[string]ownprovider.Pair{}}
 	providertest.Run(t, func(*testing.T) shedlock.Provider {
-		return ownprovider.Provider{Client: store}
-	}, providertest.Options{})
+		return ownprovider.New(store)
+	}, providertest.Options{Strict: true})
 }
 
 // A fakeStore stands in for the real server, which your own test should use.
 type fakeStore struct {
 	mu       sync.Mutex
-	values   map[string][]byte
-	versions map[string]int64
+	pairs    map[string]ownprovider.Pair
+	revision int64
 }
 
-func (s *fakeStore) Get(ctx context.Context, key string) ([]byte, int64, time.Time, error) {
+func (s *fakeStore) Get(ctx context.Context, key string) (ownprovider.Pair, time.Time, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.values[key], s.versions[key], time.Now(), ctx.Err()
+	return s.pairs[key], time.Now(), ctx.Err()
 }
 
-func (s *fakeStore) Swap(_ context.Context, key string, value []byte, version int64) (bool, error) {
+func (s *fakeStore) Scan(ctx context.Context, prefix string) (found []ownprovider.Pair, _ time.Time, _ error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.versions[key] != version {
-		return false, nil
+	for key, p := range s.pairs {
+		if strings.HasPrefix(key, prefix) {
+			found = append(found, p)
+		}
 	}
-	s.values[key], s.versions[key] = value, version+1
-	return true, nil
+	return found, time.Now(), ctx.Err()
+}
+
+func (s *fakeStore) Swap(_ context.Context, p ownprovider.Pair) (int64, bool, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.pairs[p.Key].Version != p.Version {
+		return 0, false, nil
+	}
+	s.revision++
+	p.Version = s.revision
+	if s.pairs[p.Key] = p; len(p.Value) == 0 {
+		delete(s.pairs, p.Key)
+	}
+	return p.Version, true, nil
 }
