@@ -3,6 +3,10 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/shedlock-go/shedlock"
@@ -13,7 +17,12 @@ import (
 // lockTime is how long every contender asks to hold a lock.
 const lockTime = 20 * time.Minute
 
-const ourName = "shedlock-go"
+// The ways in which this library is used.
+const (
+	viaScheduler = "scheduler"
+	viaRun       = "Run"
+	viaOwnClient = "own-client"
+)
 
 // targets is filled by each store's file.
 var targets []*target
@@ -25,8 +34,12 @@ type target struct {
 	// url, if set, turns the server's URL into the one that this library opens.
 	url   func(serverURL string) string
 	peers []peer
-	// lockGoal and skipGoal are the ratios wanted with 256 callers, if any.
-	lockGoal, skipGoal float64
+	// overClient, if set, makes a provider over a client of the caller's own.
+	overClient func(ctx context.Context, serverURL string) (shedlock.Provider, io.Closer, error)
+	// floor is the least ratio wanted with 256 callers, if any.
+	floor float64
+	// noTicks is set for a store that keeps none, and so has no tick cases.
+	noTicks bool
 	// direct is set if clients learn addresses from the server, and so cannot be
 	// put behind a slow link.
 	direct bool
@@ -60,7 +73,7 @@ type locker interface {
 
 // ours is this library with its default settings.
 type ours struct {
-	providers.Store
+	io.Closer
 	exec *shedlock.Executor
 }
 
@@ -92,19 +105,45 @@ func (o *ours) tryLock(ctx context.Context, name string) (func(context.Context) 
 // contenders returns this library first, and then the peers.
 func (t *target) contenders() []peer {
 	open := func(ctx context.Context, url string) (locker, error) { return t.openOurs(ctx, url) }
-	return append([]peer{{ourName, open}}, t.peers...)
+	return append([]peer{{viaRun, open}}, t.peers...)
 }
 
-// runOnce runs an empty task under a lock. Peers know no ticks, and do less.
-func runOnce(ctx context.Context, l locker, name string, tick time.Time) (ran bool, err error) {
-	if o, ok := l.(*ours); ok {
-		return o.exec.Run(ctx, shedlock.Config{Name: name, AtMostFor: lockTime, Tick: tick}, emptyTask)
+// tickContenders puts the other ways to use this library before the contenders.
+func (t *target) tickContenders() []peer {
+	all := t.contenders()
+	if t.overClient != nil {
+		all = slices.Insert(all, 1, peer{viaOwnClient, func(ctx context.Context, url string) (locker, error) {
+			provider, client, err := t.overClient(ctx, url)
+			if err != nil {
+				return nil, err
+			}
+			return &ours{client, shedlock.New(provider)}, nil
+		}})
 	}
-	unlock, err := l.tryLock(ctx, name)
+	return slices.Insert(all, 0, peer{viaScheduler, all[0].open})
+}
+
+// runTask runs a task under a lock. Peers get only the name, and so do less.
+func runTask(ctx context.Context, l locker, c shedlock.Config, task func(context.Context) error) (ran bool, err error) {
+	if o, ok := l.(*ours); ok {
+		return o.exec.Run(ctx, c, task)
+	}
+	unlock, err := l.tryLock(ctx, c.Name)
 	if unlock == nil {
 		return false, err
 	}
-	return true, unlock(ctx)
+	return true, errors.Join(task(ctx), unlock(ctx))
 }
 
 func emptyTask(context.Context) error { return nil }
+
+var nameSets atomic.Int64
+
+// newNames returns n lock names that were not used before.
+func newNames(n int) []string {
+	names, set := make([]string, n), nameSets.Add(1)
+	for i := range names {
+		names[i] = fmt.Sprintf("job-%d-%d", set, i)
+	}
+	return names
+}

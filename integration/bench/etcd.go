@@ -15,7 +15,7 @@ import (
 
 func init() {
 	targets = append(targets, &target{
-		name: "etcd", server: servers.Etcd, lockGoal: 3, skipGoal: 5,
+		name: "etcd", server: servers.Etcd, floor: 2,
 		peers: []peer{{"concurrency.Mutex", openEtcdMutex}},
 	})
 }

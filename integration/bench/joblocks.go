@@ -11,7 +11,7 @@ import (
 
 func init() {
 	targets = append(targets, &target{
-		name: "job-locks", server: servers.MySQL, slow: true, plant: plantJobs,
+		name: "job-locks", server: servers.MySQL, slow: true, noTicks: true, plant: plantJobs,
 		url:   func(serverURL string) string { return serverURL + "?layout=job_locks" },
 		peers: []peer{{"the scheme's statements", openJobScheme}},
 	})

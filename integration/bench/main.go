@@ -1,10 +1,10 @@
 // Bench measures this library beside its peers on real servers, and prints the
 // figures as Markdown.
 //
-// Every figure is the median of several rounds, in which the contenders take
-// turns. For example:
+// The tick cases time the last start of jobs that are due together on three
+// nodes. The others count the operations of callers that never pause. For example:
 //
-//	go run ./integration/bench -stores redis -cases 'lock/256$,skip/1$'
+//	go run ./integration/bench -stores redis -cases 'tick/1000$,lock'
 package main
 
 import (
@@ -23,11 +23,10 @@ import (
 )
 
 type settings struct {
-	rounds  int
-	round   time.Duration
-	cases   *regexp.Regexp
-	only    string
-	verbose bool
+	rounds int
+	round  time.Duration
+	cases  *regexp.Regexp
+	only   string
 }
 
 func main() {
@@ -41,12 +40,10 @@ func run() error {
 	var s settings
 	stores := flag.String("stores", "", "stores to measure, with commas between them (default all)")
 	cases := flag.String("cases", "", "regular expressions, with commas between them, for the starts of the cases to measure (default all)")
-	chart := flag.String("chart", "", "write an SVG chart of the main ratios to this `file`")
 	profile := flag.String("cpuprofile", "", "write a CPU profile to this `file`")
-	flag.IntVar(&s.rounds, "rounds", 5, "rounds for each case")
+	flag.IntVar(&s.rounds, "rounds", 5, "rounds for each case of 256 callers")
 	flag.DurationVar(&s.round, "round", 200*time.Millisecond, "length of one contender's round")
-	flag.StringVar(&s.only, "only", "", "measure only the contender of this name, such as "+ourName)
-	flag.BoolVar(&s.verbose, "v", false, "log every contender, not only the fastest peer")
+	flag.StringVar(&s.only, "only", "", "contenders to measure, with commas between them, such as "+viaScheduler+" (default all)")
 	flag.Parse()
 
 	var err error
@@ -82,10 +79,55 @@ func run() error {
 		}
 	}
 	fmt.Print(rep.markdown())
-	if *chart != "" {
-		err = errors.Join(err, os.WriteFile(*chart, []byte(rep.chart()), 0o644))
-	}
 	return err
+}
+
+func (s *settings) wants(p peer) bool {
+	return s.only == "" || slices.Contains(strings.Split(s.only, ","), p.name)
+}
+
+// measureStore starts a server and adds the chosen cases to rep.
+func (s *settings) measureStore(ctx context.Context, t *target, rep *report) (failures error) {
+	server, err := t.server.Start(ctx)
+	if err != nil {
+		return err
+	}
+	defer server.Stop() //nolint:errcheck // The figures stand however the server ends.
+	if t.jit {
+		_, failures = (&settings{rounds: 5, round: time.Second}).measureThroughput(ctx, t, lock, server.URL)
+	}
+	succeeded := func(what, figure any, err error) bool {
+		if err != nil {
+			figure, failures = err, errors.Join(failures, fmt.Errorf("%v: %w", what, err))
+		}
+		log.Printf("%s %v: %v", t.name, what, figure)
+		return err == nil
+	}
+	for _, c := range tickCases {
+		if s.cases.MatchString(c.String()) && !t.noTicks && (!t.slow || c.jobs <= 100) {
+			if t.slow {
+				c.period *= 4
+			}
+			if row, err := s.measureTick(ctx, t, c, server.URL, server.Addr); succeeded(c, row, err) {
+				rep.ticks = append(rep.ticks, row)
+			}
+		}
+	}
+	for _, w := range workloads {
+		if s.cases.MatchString(w.String()) {
+			if row, err := s.measureThroughput(ctx, t, w, server.URL); succeeded(w, row, err) {
+				rep.rows = append(rep.rows, row)
+			}
+		}
+	}
+	for _, scenario := range scenarios {
+		if s.cases.MatchString(scenario.name) && (!t.slow || !scenario.large) {
+			if figure, err := scenario.run(ctx, t, server.URL); succeeded(scenario.name, figure, err) {
+				rep.note(t.name, scenario.name, figure)
+			}
+		}
+	}
+	return failures
 }
 
 func choose(list string) ([]*target, error) {

@@ -15,7 +15,7 @@ import (
 
 func init() {
 	targets = append(targets, &target{
-		name: "mongodb", server: servers.Mongo, lockGoal: 5, skipGoal: 5,
+		name: "mongodb", server: servers.Mongo, floor: 5,
 		peers: []peer{{"ShedLock's statements", openMongoShedLock}},
 	})
 }

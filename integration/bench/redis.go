@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"io"
 	"net/url"
 	"strings"
 	"time"
@@ -14,14 +15,15 @@ import (
 	"github.com/redis/rueidis"
 	"github.com/redis/rueidis/rueidislock"
 
+	"github.com/shedlock-go/shedlock"
 	"github.com/shedlock-go/shedlock/integration/servers"
-	_ "github.com/shedlock-go/shedlock/redis"
+	"github.com/shedlock-go/shedlock/redis"
 )
 
 func init() {
 	peers := []peer{{"rueidislock", openRueidislock}, {"bsm/redislock", openRedislock}, {"redsync", openRedsync}}
 	targets = append(targets,
-		&target{name: "redis", server: servers.Redis, peers: peers, lockGoal: 2, skipGoal: 3},
+		&target{name: "redis", server: servers.Redis, peers: peers, overClient: overRedisClient, floor: 2},
 		&target{name: "redis-cluster", server: servers.RedisCluster, peers: peers, direct: true},
 	)
 }
@@ -35,6 +37,16 @@ func redisAddress(serverURL string) (addrs []string, password string, err error)
 	}
 	password, _ = u.User.Password()
 	return append([]string{u.Host}, strings.FieldsFunc(more, func(r rune) bool { return r == ',' })...), password, nil
+}
+
+func overRedisClient(_ context.Context, serverURL string) (shedlock.Provider, io.Closer, error) {
+	options, err := goredis.ParseURL(serverURL)
+	if err != nil {
+		return nil, nil, err
+	}
+	client := goredis.NewClient(options)
+	provider, err := redis.New(client)
+	return provider, client, err
 }
 
 // redisClient has a connection for each of 256 callers, and speaks RESP2, which

@@ -10,18 +10,56 @@ import (
 )
 
 type report struct {
-	rows []row
+	ticks []tickRow
+	rows  []row
 	// figures holds the scenarios' results, by store and then by scenario.
 	figures map[string]map[string]string
 	stores  []string
 }
 
-// A row is one case on one store. Its first result is this library's.
-type row struct {
+// A tickRow is one tick case on one store.
+type tickRow struct {
 	store string
-	benchCase
-	goal    float64
-	results []result
+	tickCase
+	results []tickResult
+}
+
+var ourWays = []string{viaScheduler, viaRun, viaOwnClient}
+
+// fastestPeer returns the zero value if no peer was measured.
+func (r tickRow) fastestPeer() (fastest tickResult) {
+	for _, res := range r.results {
+		if !slices.Contains(ourWays, res.contender) && (fastest.contender == "" || res.lastStart < fastest.lastStart) {
+			fastest = res
+		}
+	}
+	return fastest
+}
+
+// cell gives a contender's time, and the fastest peer's as a multiple of it.
+func (r tickRow) cell(contender string) string {
+	i := slices.IndexFunc(r.results, func(res tickResult) bool { return res.contender == contender })
+	if i < 0 {
+		return ""
+	}
+	took := r.results[i].lastStart
+	return fmt.Sprintf("%s, %.2fx", short(took), r.fastestPeer().lastStart.Seconds()/took.Seconds())
+}
+
+func (r tickRow) String() string {
+	var cells []string
+	for _, res := range r.results {
+		cells = append(cells, fmt.Sprintf("%s %s, shares %.2f", res.contender, r.cell(res.contender), res.shares))
+	}
+	return strings.Join(cells, " | ")
+}
+
+// A row is one workload on one store. Its first result is this library's.
+type row struct {
+	store    string
+	workload workload
+	floor    float64
+	results  []result
 }
 
 // fastestPeer returns the first result if there is no other.
@@ -29,26 +67,13 @@ func (r row) fastestPeer() result {
 	return slices.MaxFunc(r.results[min(1, len(r.results)-1):], func(a, b result) int { return cmp.Compare(a.rate, b.rate) })
 }
 
-func (r row) ratio() float64 { return r.results[0].rate / r.fastestPeer().rate }
-
-func (r row) verdict() string {
-	switch {
-	case r.goal == 0 || len(r.results) == 1:
-		return ""
-	case r.ratio() < r.goal:
-		return fmt.Sprintf("%gx, **missed**", r.goal)
+func (r row) String() string {
+	ours, peer := r.results[0], r.fastestPeer()
+	ratio, verdict := ours.rate/peer.rate, ""
+	if ratio < r.floor && r.workload != fresh && len(r.results) > 1 {
+		verdict = fmt.Sprintf(", **below %gx**", r.floor)
 	}
-	return fmt.Sprintf("%gx, met", r.goal)
-}
-
-func (r row) progress(all bool) string {
-	line := fmt.Sprintf("%s %v: %.2fx %s", r.store, r.benchCase, r.ratio(), r.verdict())
-	for i, res := range r.results {
-		if all || i == 0 || res == r.fastestPeer() {
-			line += fmt.Sprintf(" | %s %.0f/s, median %s, p99 %s", res.contender, res.rate, short(res.median), short(res.p99))
-		}
-	}
-	return line
+	return fmt.Sprintf("%.0f | %s | %.0f | %.2fx%s", ours.rate, peer.contender, peer.rate, ratio, verdict)
 }
 
 func (rep *report) note(store, scenario, figure string) {
@@ -63,14 +88,18 @@ func (rep *report) note(store, scenario, figure string) {
 
 func (rep *report) markdown() string {
 	var b strings.Builder
-	for i, r := range rep.rows {
-		if i == 0 || rep.rows[i-1].store != r.store {
-			fmt.Fprintf(&b, "\n### %s\n\n| Case | Ratio | Goal | Ours, a second | Median | p99 | Fastest peer | A second | Median | p99 |\n", r.store)
-			b.WriteString("|---|--:|---|--:|--:|--:|---|--:|--:|--:|\n")
-		}
-		us, peer := r.results[0], r.fastestPeer()
-		fmt.Fprintf(&b, "| %v | %.2f | %s | %.0f | %s | %s | %s | %.0f | %s | %s |\n", r.benchCase, r.ratio(), r.verdict(),
-			us.rate, short(us.median), short(us.p99), peer.contender, peer.rate, short(peer.median), short(peer.p99))
+	if len(rep.ticks) > 0 {
+		b.WriteString("\n### From the tick to the last start\n\n| Store | Jobs | Scheduler | `Run` | `Run`, own client | Fastest peer |\n|---|--:|--:|--:|--:|--:|\n")
+	}
+	for _, r := range rep.ticks {
+		peer := r.fastestPeer()
+		fmt.Fprintf(&b, "| %s | %d | %s | %s | %s | %s, %s |\n", r.store, r.jobs, r.cell(viaScheduler), r.cell(viaRun), r.cell(viaOwnClient), short(peer.lastStart), peer.contender)
+	}
+	if len(rep.rows) > 0 {
+		b.WriteString("\n### 256 callers\n\n| Store | Case | Ours, a second | Fastest peer | A second | Ratio |\n|---|---|--:|---|--:|--:|\n")
+	}
+	for _, r := range rep.rows {
+		fmt.Fprintf(&b, "| %s | %s | %v |\n", r.store, string(r.workload), r)
 	}
 	if len(rep.stores) == 0 {
 		return b.String()

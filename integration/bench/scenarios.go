@@ -5,30 +5,27 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
-	"sync/atomic"
 	"time"
 
 	"github.com/shedlock-go/shedlock"
 )
 
 const (
-	manyJobs   = 10_000
-	bigListing = "list-big"
+	manyJobs = 10_000
+	bigTable = 100_000
 )
 
 // scenarios measure this library alone, at scale.
 var scenarios = []struct {
 	name, heading string
-	// crowd is set if it makes thousands of calls at once.
-	crowd bool
+	// large is set if it makes thousands of calls at once.
+	large bool
 	run   func(ctx context.Context, t *target, url string) (figure string, err error)
 }{
-	// This is before the burst, whose memory is freed only slowly.
 	{"alive", "10,000 locks kept alive: heap and stack for each", true, keepAlive},
-	{"burst", "10,000 jobs due on three nodes: last start (new names; known names)", true, burst},
 	{"command", "`shedlock run -- true`: median; peak memory as the page cache has the file, as read from disk, and private", false, runCommand},
 	{"list-small", "List 100 (library; command)", false, listing("small-", 100)},
-	{bigListing, "List 100,000 (library; command)", false, listing("big-", bigTable)},
+	{"list-big", "List 100,000 (library; command)", false, listing("big-", bigTable)},
 }
 
 // keepAlive holds many locks through more than a whole lease.
@@ -109,44 +106,4 @@ func fill(ctx context.Context, o *ours, prefix string, n int) error {
 		}
 		return err
 	})
-}
-
-// burst has three nodes ask for every job's tick at one instant, twice.
-func burst(ctx context.Context, t *target, url string) (string, error) {
-	var nodes [3]*ours
-	for i := range nodes {
-		o, err := t.openOurs(ctx, url)
-		if err != nil {
-			return "", err
-		}
-		defer o.Close()
-		nodes[i] = o
-	}
-	if nodes[0].Traits().NoTicks {
-		return "no ticks", nil
-	}
-	var took [2]time.Duration
-	for round := range took {
-		var starts [manyJobs]atomic.Int32
-		var at [manyJobs]atomic.Int64
-		due := time.Now()
-		if err := spread(3*manyJobs, 3*manyJobs, func(i int) error {
-			job := i / 3
-			_, err := nodes[i%3].exec.Run(ctx, shedlock.Config{Name: fmt.Sprint("due-", job), Tick: due}, func(context.Context) error {
-				starts[job].Add(1)
-				at[job].Store(int64(time.Since(due)))
-				return nil
-			})
-			return err
-		}); err != nil {
-			return "", err
-		}
-		for job := range starts {
-			if n := starts[job].Load(); n != 1 {
-				return "", fmt.Errorf("job %d started %d times", job, n)
-			}
-			took[round] = max(took[round], time.Duration(at[job].Load()))
-		}
-	}
-	return short(took[0]) + "; " + short(took[1]), nil
 }

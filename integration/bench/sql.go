@@ -5,11 +5,14 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"io"
 	"net/url"
 	"strings"
 	"sync"
 
+	"github.com/shedlock-go/shedlock"
 	"github.com/shedlock-go/shedlock/integration/servers"
+	"github.com/shedlock-go/shedlock/jdbc"
 	_ "github.com/shedlock-go/shedlock/jdbc/mysql"
 	_ "github.com/shedlock-go/shedlock/jdbc/postgres"
 	_ "github.com/shedlock-go/shedlock/jdbc/sqlite"
@@ -17,8 +20,8 @@ import (
 
 func init() {
 	targets = append(targets,
-		&target{name: "mysql", server: servers.MySQL, peers: []peer{sqlMySQL.peer()}, lockGoal: 5, skipGoal: 5},
-		&target{name: "postgres", server: servers.Postgres, peers: []peer{sqlPostgres.peer()}, lockGoal: 5, skipGoal: 5},
+		&target{name: "mysql", server: servers.MySQL, peers: []peer{sqlMySQL.peer()}, overClient: sqlMySQL.overPool, floor: 5},
+		&target{name: "postgres", server: servers.Postgres, peers: []peer{sqlPostgres.peer()}, overClient: sqlPostgres.overPool, floor: 5},
 		&target{name: "sqlite", server: servers.SQLite, peers: []peer{sqlSQLite.peer()}, slow: true})
 }
 
@@ -59,7 +62,7 @@ var (
 
 func (s sqlStatements) peer() peer { return peer{"shedlock-sql", s.open} }
 
-func (s sqlStatements) open(ctx context.Context, serverURL string) (locker, error) {
+func (s sqlStatements) pool(serverURL string) (*sql.DB, error) {
 	u, err := url.Parse(serverURL)
 	if err != nil {
 		return nil, err
@@ -70,6 +73,23 @@ func (s sqlStatements) open(ctx context.Context, serverURL string) (locker, erro
 	}
 	db.SetMaxOpenConns(s.connections)
 	db.SetMaxIdleConns(s.connections)
+	return db, nil
+}
+
+func (s sqlStatements) overPool(_ context.Context, serverURL string) (shedlock.Provider, io.Closer, error) {
+	db, err := s.pool(serverURL)
+	if err != nil {
+		return nil, nil, err
+	}
+	provider, err := jdbc.New(db)
+	return provider, db, err
+}
+
+func (s sqlStatements) open(ctx context.Context, serverURL string) (locker, error) {
+	db, err := s.pool(serverURL)
+	if err != nil {
+		return nil, err
+	}
 	_, err = db.ExecContext(ctx, fmt.Sprintf(`CREATE TABLE IF NOT EXISTS java_shedlock (name VARCHAR(64) NOT NULL PRIMARY KEY,
 		lock_until %s NOT NULL, locked_at %[1]s NOT NULL, locked_by VARCHAR(255) NOT NULL)`, s.timeType))
 	prepare := func(text string) *sql.Stmt {

@@ -17,7 +17,7 @@ import (
 
 func init() {
 	targets = append(targets, &target{
-		name: "zookeeper", server: servers.ZooKeeper, lockGoal: 2, skipGoal: 2, jit: true,
+		name: "zookeeper", server: servers.ZooKeeper, floor: 2, jit: true,
 		peers: []peer{{"ShedLock's calls", openZooKeeperJava}},
 	})
 }

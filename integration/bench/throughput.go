@@ -10,52 +10,55 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/shedlock-go/shedlock"
 )
+
+const callers = 256
+
+// A workload is what each caller does in a loop, with a name of its own.
+type workload string
+
+const (
+	// lock takes and releases a name that was used before.
+	lock workload = "lock"
+	// skip asks for a name that another node holds.
+	skip workload = "skip"
+	// fresh takes and releases a name that was never used.
+	fresh workload = "new"
+)
+
+var workloads = []workload{lock, skip, fresh}
+
+func (w workload) String() string { return fmt.Sprint(string(w), "/", callers) }
 
 // A result is one contender's figures for a case.
 type result struct {
 	contender string
 	// rate is the median of the rounds' operations a second.
-	rate        float64
-	median, p99 time.Duration
+	rate float64
 }
 
 // A runner is a contender, set up for a case.
 type runner struct {
-	benchCase
+	workload  workload
 	contender string
 	locker    locker
-	callers   []caller
+	names     []string
 	cleanUp   []func()
-
-	rates     []float64
-	latencies []time.Duration
+	// done counts the operations of all rounds.
+	done  atomic.Int64
+	rates []float64
 }
 
-type caller struct {
-	name string
-	// done counts operations over all rounds, to make names and ticks new.
-	done      int
-	latencies []time.Duration
-}
-
-var (
-	nameSpaces atomic.Int64
-	firstTick  = time.Now().Add(-24 * time.Hour)
-)
-
-// loneTurns splits a lone caller's rounds. Its contenders are within a tenth of
-// each other, and the machine's speed drifts by more than that within a second.
-const loneTurns = 10
-
-// measure runs the contenders in turn, starting each round with another.
-func (s *settings) measure(ctx context.Context, t *target, c benchCase, url string) (row, error) {
+// measureThroughput runs the contenders in turn, starting each round with another.
+func (s *settings) measureThroughput(ctx context.Context, t *target, w workload, url string) (row, error) {
 	var runners []*runner
 	for _, p := range t.contenders() {
-		if s.only != "" && s.only != p.name {
+		if !s.wants(p) {
 			continue
 		}
-		r := &runner{benchCase: c, contender: p.name}
+		r := &runner{workload: w, contender: p.name}
 		defer r.close()
 		if err := r.prepare(ctx, p, url); err != nil {
 			return row{}, fmt.Errorf("%s: %w", p.name, err)
@@ -65,27 +68,18 @@ func (s *settings) measure(ctx context.Context, t *target, c benchCase, url stri
 	if len(runners) == 0 {
 		return row{}, fmt.Errorf("there is no contender %q", s.only)
 	}
-	rounds, length := s.rounds, s.round
-	if c.callers == 1 {
-		rounds, length = rounds*loneTurns, length/loneTurns
-		if t.goal(c) > 0 {
-			rounds *= 2
-		}
-	}
-	for round := range rounds {
+	for round := range s.rounds {
 		for i := range runners {
 			r := runners[(round+i)%len(runners)]
-			if c.callers > 1 {
-				runtime.GC()
-			}
-			if err := r.round(ctx, length); err != nil {
+			runtime.GC()
+			if err := r.round(ctx, s.round); err != nil {
 				return row{}, fmt.Errorf("%s: %w", r.contender, err)
 			}
 		}
 	}
-	out := row{store: t.name, benchCase: c, goal: t.goal(c)}
+	out := row{store: t.name, workload: w, floor: t.floor}
 	for _, r := range runners {
-		out.results = append(out.results, result{r.contender, quantile(r.rates, 0.5), quantile(r.latencies, 0.5), quantile(r.latencies, 0.99)})
+		out.results = append(out.results, result{r.contender, quantile(r.rates, 0.5)})
 	}
 	return out, nil
 }
@@ -102,17 +96,13 @@ func (r *runner) prepare(ctx context.Context, p peer, url string) (err error) {
 	if r.locker, err = open(); err != nil {
 		return err
 	}
-	space := nameSpaces.Add(1)
-	r.callers = make([]caller, r.benchCase.callers)
-	for i := range r.callers {
-		r.callers[i].name = fmt.Sprintf("job-%d-%d", space, i)
-	}
+	r.names = newNames(callers)
 	if r.workload == skip {
 		holder, err := open()
 		if err != nil {
 			return err
 		}
-		unlocks := make([]func(context.Context) error, len(r.callers))
+		unlocks := make([]func(context.Context) error, callers)
 		r.cleanUp = append(r.cleanUp, func() {
 			_ = spread(len(unlocks), 256, func(i int) error {
 				if unlocks[i] == nil {
@@ -122,14 +112,14 @@ func (r *runner) prepare(ctx context.Context, p peer, url string) (err error) {
 			})
 		})
 		if err := spread(len(unlocks), 256, func(i int) (err error) {
-			unlocks[i], err = holder.tryLock(ctx, r.callers[i].name)
+			unlocks[i], err = holder.tryLock(ctx, r.names[i])
 			return err
 		}); err != nil {
 			return err
 		}
 	}
 	err = r.round(ctx, 50*time.Millisecond)
-	r.rates, r.latencies = nil, nil
+	r.rates = nil
 	return err
 }
 
@@ -141,34 +131,22 @@ func (r *runner) close() {
 
 // round has every caller work for d, and at least once. It checks each outcome.
 func (r *runner) round(ctx context.Context, d time.Duration) error {
-	start := time.Now()
-	err := spread(len(r.callers), len(r.callers), func(i int) error {
-		c := &r.callers[i]
-		c.latencies = c.latencies[:0]
-		for before := time.Since(start); len(c.latencies) == 0 || before < d; {
-			c.done++
-			name, tick := c.name, time.Time{}
-			switch r.workload {
-			case fresh:
-				name += "-" + strconv.Itoa(c.done)
-			case ticked:
-				tick = firstTick.Add(time.Duration(c.done) * time.Millisecond)
+	start, earlier := time.Now(), r.done.Load()
+	err := spread(callers, callers, func(i int) error {
+		for first := true; first || time.Since(start) < d; first = false {
+			c, n := shedlock.Config{Name: r.names[i], AtMostFor: lockTime}, r.done.Add(1)
+			if r.workload == fresh {
+				c.Name += "-" + strconv.FormatInt(n, 10)
 			}
-			if ran, err := runOnce(ctx, r.locker, name, tick); err != nil {
+			if ran, err := runTask(ctx, r.locker, c, emptyTask); err != nil {
 				return err
 			} else if ran == (r.workload == skip) {
-				return fmt.Errorf("%s: ran is %t", name, ran)
+				return fmt.Errorf("%s: ran is %t", c.Name, ran)
 			}
-			after := time.Since(start)
-			c.latencies, before = append(c.latencies, after-before), after
 		}
 		return nil
 	})
-	elapsed, earlier := time.Since(start), len(r.latencies)
-	for _, c := range r.callers {
-		r.latencies = append(r.latencies, c.latencies...)
-	}
-	r.rates = append(r.rates, float64(len(r.latencies)-earlier)/elapsed.Seconds())
+	r.rates = append(r.rates, float64(r.done.Load()-earlier)/time.Since(start).Seconds())
 	return err
 }
 
