@@ -2,7 +2,11 @@
 // shows who runs each tick. Midway it kills the one that holds the lock, and
 // another takes over. It fails if a tick runs twice.
 //
-//	go run ./examples/cluster [-url postgres://user:password@host/db]
+//	go run ./examples/cluster
+//
+// It links SQLite only, so that it builds quickly. For any other store:
+//
+//	go run -tags allstores ./examples/cluster -url postgres://user:password@host/db
 package main
 
 import (
@@ -16,7 +20,7 @@ import (
 	"path/filepath"
 	"time"
 
-	_ "github.com/shedlock-go/shedlock/providers/all"
+	_ "github.com/shedlock-go/shedlock/jdbc/sqlite"
 )
 
 // The program is a node if jobVariable is set. The URL travels in the
@@ -34,7 +38,7 @@ func main() {
 	if job := os.Getenv(jobVariable); job != "" {
 		err = runNode(os.Getenv(urlVariable), job)
 	} else {
-		url := flag.String("url", "", "the store's `URL`; the default is a temporary SQLite file")
+		url := flag.String("url", "", "the store's `URL`; the default is a temporary SQLite file, and other stores need -tags allstores")
 		flag.Parse()
 		err = demonstrate(*url, timeLimit, os.Stdout)
 	}

@@ -12,7 +12,7 @@ import (
 // The example counts its own runs and fails if a tick ran twice.
 func TestClusterExample(t *testing.T) {
 	program := filepath.Join(t.TempDir(), "cluster")
-	if out, err := exec.Command("go", "build", "-o", program, "github.com/shedlock-go/shedlock/examples/cluster").CombinedOutput(); err != nil {
+	if out, err := exec.Command("go", "build", "-tags", "allstores", "-o", program, "github.com/shedlock-go/shedlock/examples/cluster").CombinedOutput(); err != nil {
 		t.Fatalf("build: %v\n%s", err, out)
 	}
 	t.Parallel()
