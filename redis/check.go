@@ -13,15 +13,15 @@ import (
 // Check implements [shedlock.Checker]. For each primary it reports on eviction,
 // replication and persistence. It reads INFO, and CONFIG only if that is denied.
 func (p *Provider) Check(ctx context.Context) []shedlock.Finding {
-	nodes, err := p.primaries(ctx)
+	primaries, err := p.store.allPrimaries(ctx)
 	if err != nil {
 		return []shedlock.Finding{finding("cluster", shedlock.Danger, err.Error(), "Check the cluster with redis-cli --cluster check.")}
 	}
 	var findings []shedlock.Finding
-	for _, node := range nodes {
-		for _, f := range p.checkNode(ctx, node) {
-			if p.cluster != nil {
-				f.Detail = node.Options().Addr + ": " + f.Detail
+	for _, primary := range primaries {
+		for _, f := range p.store.checkNode(ctx, primary.client) {
+			if p.store.cluster != nil {
+				f.Detail = primary.client.Options().Addr + ": " + f.Detail
 			}
 			findings = append(findings, f)
 		}
@@ -29,9 +29,11 @@ func (p *Provider) Check(ctx context.Context) []shedlock.Finding {
 	return findings
 }
 
-func (p *Provider) checkNode(ctx context.Context, node *goredis.Client) []shedlock.Finding {
+func (s *store) checkNode(ctx context.Context, node *goredis.Client) []shedlock.Finding {
 	var info, config map[string]string
-	err := await(ctx, func(ctx context.Context) error {
+	var noWait bool
+	err := await(ctx, func() error {
+		noWait = denied(node.Do(ctx, "wait", 0, 1).Err())
 		text, err := node.Info(ctx).Result()
 		if info = parseInfo(text); info["maxmemory_policy"] == "" && (err == nil || denied(err)) {
 			// Without this too, the finding says that the policy is unknown.
@@ -47,8 +49,8 @@ func (p *Provider) checkNode(ctx context.Context, node *goredis.Client) []shedlo
 	if policy == "" {
 		limit, policy = config["maxmemory"], config["maxmemory-policy"]
 	}
-	findings := []shedlock.Finding{checkEviction(limit, policy), p.checkReplication(info), checkPersistence(info)}
-	if info["cluster_enabled"] == "1" && p.cluster == nil {
+	findings := []shedlock.Finding{checkEviction(limit, policy), s.checkReplication(info, noWait), checkPersistence(info)}
+	if info["cluster_enabled"] == "1" && s.cluster == nil {
 		findings = append(findings, finding("cluster", shedlock.Danger, "the server is a node of a Redis Cluster, and has only its own slots",
 			"Use a redis+cluster:// URL or a ClusterClient."))
 	}
@@ -70,7 +72,7 @@ func checkEviction(limit, policy string) shedlock.Finding {
 	return finding(check, shedlock.Danger, fmt.Sprintf("maxmemory-policy %s drops live locks when memory is full", policy), remedy)
 }
 
-func (p *Provider) checkReplication(info map[string]string) shedlock.Finding {
+func (s *store) checkReplication(info map[string]string, noWait bool) shedlock.Finding {
 	const check = "replication"
 	replicas := takeCensus(info).need
 	switch {
@@ -80,15 +82,21 @@ func (p *Provider) checkReplication(info map[string]string) shedlock.Finding {
 	case info["role"] != "master":
 		return finding(check, shedlock.Danger, "the server is a replica, which is read-only or keeps its writes to itself",
 			"Use the primary's address, or a redis+sentinel:// URL.")
-	case replicas < p.replicas:
-		return finding(check, shedlock.Danger, fmt.Sprintf("a lock needs %d replicas, and the primary has %d", p.replicas, replicas),
+	case replicas < s.replicas:
+		return finding(check, shedlock.Danger, fmt.Sprintf("a lock needs %d replicas, and the primary has %d", s.replicas, replicas),
 			"Repair replication, or set replicas to a lower number.")
 	case replicas == 0:
 		return storeutil.Healthy(check, "the primary has no replica to fail over to")
-	case p.replicas == 0:
+	case noWait && s.replicas != 0:
+		return finding(check, shedlock.Danger, "locks fail, as they wait for the primary's replicas and WAIT is not allowed",
+			"Allow this user WAIT or, if the server has no such command, set replicas to 0.")
+	case noWait:
+		return finding(check, shedlock.Warning, "WAIT is not allowed, so a failover can lose the latest locks until their holders put them back",
+			"If the server has WAIT, allow it and leave out replicas=0 or WithReplicas(0).")
+	case s.replicas == 0:
 		return finding(check, shedlock.Danger, "locks do not wait for the primary's replicas, so a failover can lose them",
 			"Leave out replicas=0 or WithReplicas(0).")
-	case p.replicas == automatic && info["min_slaves_good_slaves"] == "":
+	case s.replicas == automatic && info["min_slaves_good_slaves"] == "":
 		return finding(check, shedlock.Warning, "locks wait for the replicas, but a primary that has lost them all goes on alone, even if another took its place",
 			"If that is worse than an outage, set min-replicas-to-write on the servers, or replicas here.")
 	}
@@ -96,14 +104,14 @@ func (p *Provider) checkReplication(info map[string]string) shedlock.Finding {
 }
 
 func checkPersistence(info map[string]string) shedlock.Finding {
-	const check, remedy = "persistence", "Set appendonly to yes, and appendfsync to always if locks must outlast a power cut."
+	const check, remedy = "persistence", "Set appendonly to yes, and appendfsync to always if they must outlast a power cut."
 	switch info["aof_enabled"] {
 	case "1":
 		return storeutil.Healthy(check, "appendonly is on")
 	case "0":
-		return finding(check, shedlock.Warning, "appendonly is off, so a restart can forget live locks and ticks", remedy)
+		return finding(check, shedlock.Warning, "appendonly is off, so a restart loses the ticks, pauses and run records that no running process knows", remedy)
 	}
-	return finding(check, shedlock.Warning, "whether locks outlast a restart is unknown, as INFO does not say", remedy)
+	return finding(check, shedlock.Warning, "whether records outlast a restart is unknown, as INFO does not say", remedy)
 }
 
 func finding(check string, severity shedlock.Severity, detail, remedy string) shedlock.Finding {

@@ -4,106 +4,100 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"sync"
 
 	goredis "github.com/redis/go-redis/v9"
 
 	"github.com/shedlock-go/shedlock"
+	"github.com/shedlock-go/shedlock/providers/storeutil"
 )
 
-// sendToCluster makes a run for each slot and sends each primary its runs. It
-// routes by itself, since WAIT must share a connection with the writes.
-func (p *Provider) sendToCluster(ctx context.Context, s *script, calls []call) {
-	bySlot := make(map[uint16]*run, len(calls))
-	byNode := make(map[*goredis.Client][]*run)
-	for i := range calls {
-		c := &calls[i]
-		at := slot(c.key)
-		if r := bySlot[at]; r != nil {
-			r.calls = append(r.calls, c)
-			continue
-		}
-		node, err := p.cluster.MasterForKey(ctx, c.key)
-		if err != nil {
-			c.err = p.lostTrack(ctx, err)
-			continue
-		}
-		r := &run{calls: []*call{c}}
-		bySlot[at], byNode[node] = r, append(byNode[node], r)
-	}
-	var wg sync.WaitGroup
-	left := len(byNode)
-	for node, runs := range byNode {
-		if left--; left == 0 {
-			p.sendToShard(ctx, node, s, runs)
+// sendToCluster sends each primary the evals of its slots. It routes by itself,
+// since WAIT must share a connection with the writes.
+func (s *store) sendToCluster(ctx context.Context, op *operation, calls []call) {
+	byClient := make(map[*goredis.Client][]*eval)
+	for _, e := range s.group(calls) {
+		if client, err := s.clientFor(ctx, e.calls[0].key); err != nil {
+			e.fail(s.unreachable(ctx, err))
 		} else {
-			wg.Go(func() { p.sendToShard(ctx, node, s, runs) })
+			byClient[client] = append(byClient[client], e)
 		}
 	}
-	wg.Wait()
+	clients := slices.Collect(maps.Keys(byClient))
+	storeutil.Parallel(len(clients), len(clients), func(i int) {
+		s.sendToShard(ctx, s.primary(clients[i]), op, byClient[clients[i]])
+	})
 }
 
-func (p *Provider) sendToShard(ctx context.Context, node *goredis.Client, s *script, runs []*run) {
-	p.exchange(ctx, node, s, runs, false)
-	for _, r := range runs {
-		err := r.cmd.Err()
-		if err == nil {
+// clientFor returns the client of the primary that has a key.
+func (s *store) clientFor(ctx context.Context, key string) (*goredis.Client, error) {
+	if s.cluster == nil {
+		return s.client, nil
+	}
+	return s.cluster.MasterForKey(ctx, key)
+}
+
+func (s *store) sendToShard(ctx context.Context, p *primary, op *operation, evals []*eval) {
+	p.exchange(ctx, op, evals, false)
+	for _, e := range evals {
+		if e.err == nil {
 			continue
 		}
-		if addr, migrating := goredis.IsAskError(err); migrating {
-			p.follow(ctx, addr, s, r)
-		} else if !refused(err) {
-			r.fail(p.lostTrack(ctx, err))
+		if addr, migrating := goredis.IsAskError(e.err); migrating {
+			s.followAsk(ctx, addr, op, e)
+		} else if refused(e.err) {
+			s.cluster.ReloadState(ctx)
 		} else {
-			p.cluster.ReloadState(ctx)
+			e.fail(s.unreachable(ctx, e.err))
 		}
 	}
 }
 
-// follow sends r to the primary that is importing its slot. The client knows no
-// primary that has no slot yet; r then keeps its error, which passes.
-func (p *Provider) follow(ctx context.Context, addr string, s *script, r *run) {
-	nodes, _ := p.primaries(ctx)
-	for _, node := range nodes {
-		if node.NodeAddress() == addr || node.Options().Addr == addr {
-			p.exchange(ctx, node, s, []*run{r}, true)
+// followAsk sends e to the primary that is importing its slot. The client knows
+// no primary that has no slot yet; e then keeps its error, which is transient.
+func (s *store) followAsk(ctx context.Context, addr string, op *operation, e *eval) {
+	primaries, _ := s.allPrimaries(ctx)
+	for _, p := range primaries {
+		if p.client.NodeAddress() == addr || p.client.Options().Addr == addr {
+			p.exchange(ctx, op, []*eval{e}, true)
 			return
 		}
 	}
 }
 
-// lostTrack handles a failure to reach the owner of a slot, which may be about
+// unreachable handles a failure to reach the owner of a slot, which may be about
 // to change.
-func (p *Provider) lostTrack(ctx context.Context, err error) error {
-	p.cluster.ReloadState(ctx)
+func (s *store) unreachable(ctx context.Context, err error) error {
+	s.cluster.ReloadState(ctx)
 	if refused(err) || errors.Is(err, context.Canceled) {
-		return explain(err, false)
+		return err
 	}
 	return shedlock.Transient(err)
 }
 
-// primaries returns a client for each shard, in the order of their addresses.
-func (p *Provider) primaries(ctx context.Context) ([]*goredis.Client, error) {
-	if p.cluster == nil {
-		return []*goredis.Client{p.server}, nil
+// allPrimaries returns that of each shard, in the order of their addresses.
+func (s *store) allPrimaries(ctx context.Context) ([]*primary, error) {
+	if s.cluster == nil {
+		return []*primary{s.primary(s.client)}, nil
 	}
 	var mu sync.Mutex
-	var nodes []*goredis.Client
-	err := await(ctx, func(ctx context.Context) error {
-		return p.cluster.ForEachMaster(ctx, func(_ context.Context, node *goredis.Client) error {
+	var primaries []*primary
+	err := await(ctx, func() error {
+		return s.cluster.ForEachMaster(ctx, func(_ context.Context, client *goredis.Client) error {
 			mu.Lock()
 			defer mu.Unlock()
-			nodes = append(nodes, node)
+			primaries = append(primaries, s.primary(client))
 			return nil
 		})
 	})
 	if err != nil {
 		return nil, err
 	}
-	if len(nodes) == 0 {
+	if len(primaries) == 0 {
 		return nil, errors.New("the cluster has no primary that serves a slot")
 	}
-	slices.SortFunc(nodes, func(a, b *goredis.Client) int { return cmp.Compare(a.Options().Addr, b.Options().Addr) })
-	return nodes, nil
+	slices.SortFunc(primaries, func(a, b *primary) int { return cmp.Compare(a.client.Options().Addr, b.client.Options().Addr) })
+	return primaries, nil
 }

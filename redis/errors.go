@@ -3,18 +3,37 @@ package redis
 import (
 	"errors"
 	"fmt"
+	"os"
 	"slices"
+	"strings"
 
 	goredis "github.com/redis/go-redis/v9"
 
 	"github.com/shedlock-go/shedlock"
 )
 
-// passing starts the errors of a server that is starting, busy, changing its
-// role or handing over a slot.
-var passing = []string{
-	"LOADING", "BUSY ", "max number of clients", "READONLY", "MASTERDOWN", "NOREPLICAS", "UNBLOCKED",
-	"CLUSTERDOWN", "TRYAGAIN", "MOVED", "ASK", "NOSCRIPT",
+// These start the errors that are transient.
+var (
+	// unavailable is for a server that is starting, busy or changing its role.
+	unavailable = []string{"LOADING", "BUSY ", "max number of clients", "READONLY", "MASTERDOWN", "NOREPLICAS", "UNBLOCKED", "CLUSTERDOWN", "NOSCRIPT"}
+	// moving is for a slot that is handed over.
+	moving = []string{"TRYAGAIN", "MOVED", "ASK"}
+)
+
+// hasPrefix reports whether a server's error has one of the prefixes. Redis 6 puts
+// its own words before that of a script, as in "ERR Error running script ...: -READONLY".
+func hasPrefix(err error, prefixes []string) bool {
+	return refused(err) && slices.ContainsFunc(prefixes, func(prefix string) bool {
+		return goredis.HasErrorPrefix(err, prefix) || strings.Contains(err.Error(), ": -"+prefix)
+	})
+}
+
+func isNoScript(err error) bool { return err != nil && goredis.HasErrorPrefix(err, "NOSCRIPT") }
+
+// denied reports whether a command is forbidden to the user or was taken out of
+// the server.
+func denied(err error) bool {
+	return goredis.IsPermissionError(err) || goredis.HasErrorPrefix(err, "unknown command")
 }
 
 // A sharedError is a server's refusal of several calls at once, which just one
@@ -23,13 +42,16 @@ type sharedError struct{ error }
 
 func (e sharedError) Unwrap() error { return e.error }
 
-// explain marks an error that may pass. shared says that it hit several calls.
-func explain(err error, shared bool) error {
+// classify marks an error that is transient. shared says that it hit several calls.
+func classify(err error, shared bool) error {
+	_, isSyscall := errors.AsType[*os.SyscallError](err)
 	switch {
 	case err == nil:
 		return nil
-	case slices.ContainsFunc(passing, func(prefix string) bool { return goredis.HasErrorPrefix(err, prefix) }),
-		errors.Is(err, goredis.ErrPoolTimeout), errors.Is(err, goredis.ErrPoolExhausted):
+	case hasPrefix(err, unavailable), hasPrefix(err, moving), errors.Is(err, goredis.ErrPoolTimeout), errors.Is(err, goredis.ErrPoolExhausted):
+		return shedlock.Transient(err)
+	case isSyscall:
+		// go-redis unwraps the *net.OpError of a handshake that fails.
 		return shedlock.Transient(err)
 	case shared && refused(err):
 		return sharedError{err}
@@ -48,8 +70,4 @@ type foreignError string
 
 func (key foreignError) Error() string {
 	return fmt.Sprintf("key %q holds something that ShedLock did not write; delete it, or use another env or prefix", string(key))
-}
-
-func oddReply(c *call) error {
-	return fmt.Errorf("unexpected reply %.200q for key %q", fmt.Sprint(c.reply), c.key)
 }

@@ -13,18 +13,27 @@ const (
 	padLen   = 4
 )
 
-// A keyspace is what all keys of a Provider start with: "prefix:env:".
-type keyspace string
+// A keyspace has what the keys of a Provider start with.
+type keyspace struct{ locks, runRecords string }
+
+// newKeyspace puts run records where a user with rights to "prefix:*" may write,
+// and where no listing of any env finds them, as no env has a tab.
+func newKeyspace(prefix, env string) keyspace {
+	return keyspace{locks: prefix + ":" + env + ":", runRecords: prefix + ":\truns:" + env + ":"}
+}
 
 // lock returns the key that exists while the lock is held.
-func (k keyspace) lock(name string) string { return string(k) + name }
+func (k keyspace) lock(name string) string { return k.locks + name }
+
+// runs returns the key of the lock's run record.
+func (k keyspace) runs(name string) string { return k.runRecords + name }
 
 // name returns the lock that a key of this keyspace belongs to.
 func (k keyspace) name(key string) (name string, isTick bool) {
-	if end := len(key) - len(tickMark) - padLen; end >= len(k) && tickKey(key[:end]) == key {
-		return key[len(k):end], true
+	if end := len(key) - len(tickMark) - padLen; end >= len(k.locks) && tickKey(key[:end]) == key {
+		return key[len(k.locks):end], true
 	}
-	return key[len(k):], false
+	return key[len(k.locks):], false
 }
 
 // pattern returns the SCAN pattern for the keys of names that start with prefix.

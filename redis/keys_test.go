@@ -47,7 +47,7 @@ func TestTickKeyWithAnyBraces(t *testing.T) {
 		return s
 	}
 	for range 20_000 {
-		keys, name := keyspace(text()+":"+text()+":"), text()
+		keys, name := newKeyspace(text(), text()), text()
 		lock := keys.lock(name)
 		tick := tickKey(lock)
 		if slot(tick) != slot(lock) {

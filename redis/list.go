@@ -3,11 +3,9 @@ package redis
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"strings"
-	"time"
-
-	goredis "github.com/redis/go-redis/v9"
 
 	"github.com/shedlock-go/shedlock"
 	"github.com/shedlock-go/shedlock/providers/java"
@@ -17,33 +15,40 @@ import (
 // scanCount is about how many keys the server looks at for one page.
 const scanCount = 1000
 
-// Inspect implements [shedlock.Provider]. Redis keeps no token, and no owner of
-// a lock that is free.
-func (p *Provider) Inspect(ctx context.Context, name string) (shedlock.Record, error) {
-	calls := []call{p.inspection(name)}
-	if err := p.send(ctx, inspectScript, calls); err != nil {
-		return shedlock.Record{}, err
+// InspectBatch implements [volatile.Store]. Redis keeps no token, and of a free
+// lock only the last tick and its owner.
+func (s *store) InspectBatch(ctx context.Context, names []string) ([]shedlock.Record, error) {
+	calls, err := s.inspect(ctx, names)
+	if err != nil {
+		return nil, err
 	}
-	return calls[0].record(name)
+	records := make([]shedlock.Record, len(names))
+	for i, name := range names {
+		if records[i], err = calls[i].record(name); err != nil {
+			return nil, err
+		}
+	}
+	return records, nil
 }
 
-func (p *Provider) inspection(name string) call { return call{key: p.keys.lock(name), extra: 1} }
+func (s *store) inspect(ctx context.Context, names []string) ([]call, error) {
+	calls := make([]call, len(names))
+	for i, name := range names {
+		calls[i] = call{key: s.keys.lock(name), withTick: true}
+	}
+	return calls, s.send(ctx, inspectOp, calls)
+}
 
 // record reads a reply of lua/inspect.lua.
 func (c *call) record(name string) (shedlock.Record, error) {
-	if c.err != nil {
-		return shedlock.Record{}, c.err
+	if err := c.failure(); err != nil {
+		return shedlock.Record{}, err
 	}
-	numbers, value, ok := fields(c.reply)
-	if !ok {
-		return shedlock.Record{}, oddReply(c)
-	}
-	r := shedlock.Record{
-		Name: name, Held: value != "",
-		Now: time.UnixMicro(numbers[0]), Left: millis(numbers[1]), LastTick: storeutil.FromMillis(numbers[2]),
-	}
-	if r.Since, r.Owner, ok = java.ParseAdded(value); r.Held && !ok {
-		return shedlock.Record{}, foreignError(c.key)
+	r := shedlock.Record{Name: name, Now: c.now, Left: millis(c.number(0)), LastTick: storeutil.FromMillis(c.number(1)), Owner: c.text(2)}
+	if value := c.text(3); value != "" {
+		if r.Since, r.Owner, r.Held = java.ParseAdded(value); !r.Held {
+			return shedlock.Record{}, foreignError(c.key)
+		}
 	}
 	return r, nil
 }
@@ -53,13 +58,13 @@ func (c *call) record(name string) (shedlock.Record, error) {
 // keys change meanwhile. A key that ShedLock did not write is an error, which
 // comes after all the records.
 func (p *Provider) List(ctx context.Context, prefix string, page func([]shedlock.Record) error) error {
-	nodes, err := p.primaries(ctx)
+	primaries, err := p.store.allPrimaries(ctx)
 	if err != nil {
 		return err
 	}
-	l := listing{p: p, prefix: prefix, page: page}
-	for _, node := range nodes {
-		if err := l.scan(ctx, node); err != nil {
+	l := listing{store: p.store, prefix: prefix, page: page}
+	for _, primary := range primaries {
+		if err := l.scan(ctx, primary); err != nil {
 			return err
 		}
 	}
@@ -67,18 +72,21 @@ func (p *Provider) List(ctx context.Context, prefix string, page func([]shedlock
 }
 
 type listing struct {
-	p      *Provider
+	store  *store
 	prefix string
 	page   func([]shedlock.Record) error
 	// foreign is the error for the first key that could not be read.
 	foreign error
 }
 
-func (l *listing) scan(ctx context.Context, node *goredis.Client) error {
+func (l *listing) scan(ctx context.Context, p *primary) error {
+	if err := p.awaitGate(ctx); err != nil {
+		return err
+	}
 	for cursor := uint64(0); ; {
 		var keys []string
-		err := l.p.do(ctx, func(ctx context.Context) (err error) {
-			keys, cursor, err = node.Scan(ctx, cursor, l.p.keys.pattern(l.prefix), scanCount).Result()
+		err := await(ctx, func() (err error) {
+			keys, cursor, err = p.client.Scan(ctx, cursor, l.store.keys.pattern(l.prefix), scanCount).Result()
 			return err
 		})
 		if err == nil {
@@ -101,25 +109,24 @@ func (l *listing) scan(ctx context.Context, node *goredis.Client) error {
 // read passes on the records of keys. A lock with two keys is listed for its
 // tick key, which stays, so that SCAN cannot miss it.
 func (l *listing) read(ctx context.Context, keys []string) error {
-	calls := make([]call, len(keys))
+	names, isTick := make([]string, len(keys)), make([]bool, len(keys))
 	for i, key := range keys {
-		name, _ := l.p.keys.name(key)
-		calls[i] = l.p.inspection(name)
+		names[i], isTick[i] = l.store.keys.name(key)
 	}
-	if err := l.p.send(ctx, inspectScript, calls); err != nil {
+	calls, err := l.store.inspect(ctx, names)
+	if err != nil {
 		return err
 	}
 	records := make([]shedlock.Record, 0, len(calls))
-	for i, key := range keys {
-		name, isTick := l.p.keys.name(key)
+	for i, name := range names {
 		r, err := calls[i].record(name)
-		if _, foreign := err.(foreignError); foreign { //nolint:errorlint // It is never wrapped.
+		if _, foreign := errors.AsType[foreignError](err); foreign {
 			l.foreign = cmp.Or(l.foreign, err)
 			continue
 		} else if err != nil {
 			return err
 		}
-		if ticked := !r.LastTick.IsZero(); isTick == ticked && (ticked || r.Held) && strings.HasPrefix(name, l.prefix) {
+		if ticked := !r.LastTick.IsZero(); isTick[i] == ticked && (ticked || r.Held) && strings.HasPrefix(name, l.prefix) {
 			records = append(records, r)
 		}
 	}

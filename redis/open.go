@@ -14,11 +14,13 @@ import (
 )
 
 func init() {
-	for _, scheme := range []string{"redis", "rediss"} {
+	for _, scheme := range []string{"redis", "rediss", "valkey", "valkeys"} {
 		for _, topology := range []string{"", "+sentinel", "+cluster"} {
 			providers.Register(scheme+topology, open)
 		}
 	}
+	providers.Register("redis+unix", open)
+	providers.Register("valkey+unix", open)
 }
 
 func open(ctx context.Context, u *url.URL) (providers.Store, error) {
@@ -29,9 +31,9 @@ func open(ctx context.Context, u *url.URL) (providers.Store, error) {
 	client := t.newClient()
 	p, err := New(client, t.options...)
 	if err == nil {
-		p.closeClient, p.sockets = client.Close, t.sockets
+		p.closeClient = client.Close
 		// The scripts need TIME too, whereas a user may be denied PING.
-		err = advise(await(ctx, func(ctx context.Context) error { return client.Time(ctx).Err() }), u.Scheme)
+		err = advise(await(ctx, func() error { return client.Time(ctx).Err() }), u.Scheme)
 	}
 	if err != nil {
 		// Closing waits for a Sentinel lookup in progress, which may outlast ctx.
@@ -56,10 +58,15 @@ func advise(err error, scheme string) error {
 		return errors.New("no sentinel knows a master of that name; see SENTINEL MASTERS")
 	case goredis.HasErrorPrefix(err, "unknown command") && !sentinel:
 		remedy = "if the server is a sentinel, use redis+sentinel://host:26379/MASTER"
+	case hasPrefix(err, unavailable):
+		return classify(err, false)
+	// Sentinel's client passes on only the text of some errors.
+	case strings.Contains(err.Error(), "x509: "):
+		remedy = "name the certificate or its issuer with tls_ca=FILE, or its host with tls_server_name; skip_verify=true accepts any server"
 	case refused(err):
 		remedy = "check the URL's scheme and database, and the user's rights"
 	default:
 		remedy = "check the address, that the server is up, and whether it needs TLS (rediss)"
 	}
-	return fmt.Errorf("%w; %s", err, remedy)
+	return fmt.Errorf("%w; %s", classify(err, false), remedy)
 }

@@ -2,54 +2,63 @@
 // Cluster. Its keys are those of Java's ShedLock, so both can share a store.
 //
 // Importing it registers these URLs with package providers, each also with
-// "rediss" for TLS:
+// "rediss" for TLS and with "valkey" for "redis":
 //
 //	redis://user:password@host:6379/db
 //	redis+sentinel://user:password@host1:26379,host2:26379/master/db
 //	redis+cluster://user:password@host1:6379,host2:6379
+//	redis+unix:///path/to/socket?db=0
 //
 // Redis replicates asynchronously, so a failover can lose a write. By default a
 // lock therefore counts only once the primary's replicas have it; see
-// [WithReplicas]. Eviction, and a restart without persistence, still lose locks.
+// [WithReplicas]. After a restart, each process puts back the locks and ticks that
+// it knows, while claims wait for three seconds. Eviction still loses locks.
 package redis
 
 import (
+	"context"
 	"fmt"
 	"strings"
-	"sync"
 	"unicode"
 
 	goredis "github.com/redis/go-redis/v9"
 
 	"github.com/shedlock-go/shedlock"
+	"github.com/shedlock-go/shedlock/providers/volatile"
 )
 
 const (
 	defaultPrefix = "job-lock"
 	defaultEnv    = "default"
-	// batchSize is small enough that the server works on one batch while the
-	// client prepares the next, and keeps a script's keys well below the
-	// 8,000 values that Lua can pass to one command.
-	batchSize = 128
-	flights   = 1
 )
 
 // Provider is a [shedlock.Provider] over Redis. It is also a [shedlock.Batcher],
-// [shedlock.Lister], [shedlock.Unlocker] and [shedlock.Checker].
+// [shedlock.BatchInspector], [shedlock.Lister], [shedlock.Unlocker],
+// [shedlock.Pruner], [shedlock.RunStore] and [shedlock.Checker].
+//
+// While it knows of a live lock or a last tick it asks the server every second
+// whether it has restarted, until it is closed or collected as garbage.
 type Provider struct {
-	// Exactly one of server and cluster is set.
-	server  *goredis.Client
-	cluster *goredis.ClusterClient
+	guarded
+	store *store
 	// closeClient is set if the client was opened for this Provider.
 	closeClient func() error
-	// sockets is set if the client dials through it.
-	sockets *sockets
-	keys    keyspace
-	// replicas is a number from WithReplicas, or automatic.
-	replicas int
-	// quorums holds a *quorum for the address of each primary.
-	quorums sync.Map
 }
+
+// guarded has the methods that a Provider takes from its [volatile.Guard].
+type guarded interface {
+	Acquire(context.Context, shedlock.Claim) (shedlock.Answer, error)
+	Extend(context.Context, shedlock.Extension) error
+	Release(context.Context, shedlock.Release) error
+	Inspect(context.Context, string) (shedlock.Record, error)
+	Prune(context.Context, []shedlock.Record) ([]bool, error)
+	shedlock.Batcher
+	shedlock.BatchInspector
+	shedlock.Unlocker
+	shedlock.RunStore
+}
+
+var _ shedlock.Pruner = (*Provider)(nil)
 
 // An Option configures a [Provider].
 type Option func(*settings)
@@ -88,30 +97,32 @@ func New(client goredis.UniversalClient, options ...Option) (*Provider, error) {
 	if s.prefix == "" || s.env == "" || strings.ContainsFunc(s.prefix+s.env, unicode.IsControl) {
 		return nil, fmt.Errorf("%w: the Redis prefix %q and env %q must not be empty or have control characters", shedlock.ErrConfig, s.prefix, s.env)
 	}
-	p := &Provider{keys: keyspace(s.prefix + ":" + s.env + ":"), replicas: automatic}
+	st := &store{keys: newKeyspace(s.prefix, s.env), replicas: automatic}
 	if s.replicas != nil {
-		if p.replicas = *s.replicas; p.replicas < 0 {
+		if st.replicas = *s.replicas; st.replicas < 0 {
 			return nil, fmt.Errorf("%w: the number of Redis replicas must not be negative", shedlock.ErrConfig)
 		}
 	}
-	p.server, _ = client.(*goredis.Client)
-	p.cluster, _ = client.(*goredis.ClusterClient)
-	if p.server == nil && p.cluster == nil {
+	st.client, _ = client.(*goredis.Client)
+	st.cluster, _ = client.(*goredis.ClusterClient)
+	if st.client == nil && st.cluster == nil {
 		return nil, fmt.Errorf("%w: got %T, need a *redis.Client or *redis.ClusterClient that is not nil; "+
 			"a client that moves keys between independent servers, as a Ring does, would grant a lock twice", shedlock.ErrConfig, client)
 	}
-	return p, nil
+	st.guard = volatile.New(st)
+	return &Provider{guarded: st.guard, store: st}, nil
 }
 
 // Traits implements [shedlock.Provider].
 func (*Provider) Traits() shedlock.Traits { return shedlock.Traits{} }
 
-// BatchLimits implements [shedlock.Batcher].
-func (*Provider) BatchLimits() (int, int) { return batchSize, flights }
+// Prunable implements [shedlock.Pruner]. Java keeps nothing for a free lock.
+func (*Provider) Prunable(shedlock.Record) bool { return true }
 
-// Close closes the client of a Provider that was opened from a URL. It leaves a
-// client that was given to [New] open.
+// Close ends the checks for a restart. It also closes the client of a Provider
+// that was opened from a URL, and leaves one that was given to [New] open.
 func (p *Provider) Close() error {
+	p.store.guard.Close()
 	if p.closeClient == nil {
 		return nil
 	}

@@ -4,147 +4,103 @@ import (
 	"context"
 	"embed"
 	"fmt"
-	"slices"
-	"sync"
+	"strings"
 	"time"
 
 	goredis "github.com/redis/go-redis/v9"
 
+	"github.com/shedlock-go/shedlock"
 	"github.com/shedlock-go/shedlock/providers/java"
 )
 
 //go:embed lua
 var sources embed.FS
 
-// A script decides many calls of one kind. lua/prelude.lua describes its
-// arguments.
-type script struct {
-	// code returns the source and its digest.
-	code func() (source, digest any)
-	// stamped says that the script writes locks, and needs the start of a value.
-	stamped bool
-	// promises reports whether a call's reply says that others are kept out,
-	// which replicas must then confirm. It is nil if no reply does.
+// What the scripts answer, besides the values of [shedlock.Verdict].
+const (
+	// foreignLock and foreignTick say which key holds something else.
+	foreignLock = -1
+	foreignTick = -2
+	// repeat is Granted for a claim that had the lock already.
+	repeat = -3
+	// damaged is the version of a run record that has none.
+	damaged = 1
+)
+
+// maxValue is the most bytes of a value of unknown origin that a script returns.
+const maxValue = 1024
+
+// A script has several operations, of which its first argument picks one.
+type script struct{ source, digest string }
+
+var (
+	// gatedScript has the operations that must wait after a restart. It is loaded
+	// only once the wait is over; see [gate].
+	gatedScript = newScript("acquire", "inspect", "unlock", "prune", "read_runs", "write_runs")
+	// holderScript has those that never wait.
+	holderScript = newScript("extend", "release", "restore", "restore_runs")
+)
+
+func newScript(operations ...string) *script {
+	var source strings.Builder
+	fmt.Fprintf(&source, "local GRANTED, HELD, TICK_DONE, TICK_AHEAD, REPEAT = %d, %d, %d, %d, %d\n",
+		shedlock.Granted, shedlock.Held, shedlock.TickDone, shedlock.TickAhead, repeat)
+	fmt.Fprintf(&source, "local FOREIGN_LOCK, FOREIGN_TICK, DAMAGED = %d, %d, %d\n", foreignLock, foreignTick, damaged)
+	fmt.Fprintf(&source, "local MAX_TICK_LEAD, MAX_VALUE, OWNER = %d, %d, %d\n",
+		shedlock.MaxTickLead.Milliseconds(), maxValue, len(java.Added(time.Time{}, ""))+1)
+	source.Write(lua("prelude"))
+	for _, name := range operations {
+		fmt.Fprintf(&source, "if operation == '%s' then\n%send\n", name, lua(name))
+	}
+	source.WriteString("return reply\n")
+	return &script{source.String(), goredis.NewScript(source.String()).Hash()}
+}
+
+func lua(name string) []byte {
+	text, err := sources.ReadFile("lua/" + name + ".lua")
+	if err != nil {
+		panic(err)
+	}
+	return text
+}
+
+// load returns a command that adds s to a server's cache, and serves no call.
+// Unlike SCRIPT LOAD, it needs no further right.
+func (s *script) load(ctx context.Context) *goredis.Cmd {
+	return goredis.NewCmd(ctx, "eval", s.source, 0, "", 0, 0)
+}
+
+// probe returns a command that fails with NOSCRIPT unless a server has s.
+func (s *script) probe(ctx context.Context) *goredis.Cmd {
+	return goredis.NewCmd(ctx, "evalsha", s.digest, 0, "", 0, 0)
+}
+
+// An operation is what a script does for a batch of calls; lua/NAME.lua
+// describes the arguments and the reply of each.
+type operation struct {
+	name   string
+	script *script
+	// width is the number of values in a call's reply.
+	width int
+	// expires says that it must change nothing once its context's deadline has passed.
+	expires bool
+	// promises reports whether a call's reply is one that replicas must confirm.
+	// It is nil if none is.
 	promises func(*call) bool
 }
 
 var (
-	acquireScript = &script{code: load("acquire"), stamped: true, promises: (*call).granted}
-	extendScript  = &script{code: load("extend"), promises: (*call).done}
+	acquireOp = &operation{name: "acquire", script: gatedScript, width: 2, expires: true, promises: (*call).granted}
+	extendOp  = &operation{name: "extend", script: holderScript, width: 1, promises: (*call).done}
 	// A lock whose release is lost in a failover just lasts longer. One whose
 	// hold is lost may end too soon.
-	releaseScript = &script{code: load("release")}
-	holdScript    = &script{code: releaseScript.code, promises: func(c *call) bool { return c.millis > 0 && c.done() }}
-	inspectScript = &script{code: load("inspect")}
-	unlockScript  = &script{code: load("unlock")}
+	releaseOp     = &operation{name: "release", script: holderScript, width: 1}
+	holdOp        = &operation{name: "release", script: holderScript, width: 1, promises: (*call).held}
+	inspectOp     = &operation{name: "inspect", script: gatedScript, width: 4}
+	unlockOp      = &operation{name: "unlock", script: gatedScript, width: 1}
+	pruneOp       = &operation{name: "prune", script: gatedScript, width: 1}
+	readRunsOp    = &operation{name: "read_runs", script: gatedScript, width: 2}
+	writeRunsOp   = &operation{name: "write_runs", script: gatedScript, width: 1, promises: (*call).done}
+	restoreOp     = &operation{name: "restore", script: holderScript, width: 1, expires: true}
+	restoreRunsOp = &operation{name: "restore_runs", script: holderScript, width: 1}
 )
-
-func load(name string) func() (source, digest any) {
-	return sync.OnceValues(func() (any, any) {
-		var source string
-		for _, part := range []string{"prelude", name, "postlude"} {
-			text, _ := sources.ReadFile("lua/" + part + ".lua") // It is embedded.
-			source += string(text)
-		}
-		return source, goredis.NewScript(source).Hash()
-	})
-}
-
-// A call is what a script is asked about one lock, and what came of it.
-type call struct {
-	key, owner string
-	millis     int64
-	// extra is up to the script. Unless it is zero, the script gets the tick key.
-	extra int64
-
-	reply any
-	err   error
-}
-
-// done reports whether a script that answers yes or no said yes.
-func (c *call) done() bool { return c.reply == int64(1) }
-
-// A run is one execution of a script, for calls whose keys one server can
-// serve together.
-type run struct {
-	calls []*call
-	cmd   once
-}
-
-// once is a command that the client does not repeat after a lost reply: a
-// second release would find the lock gone. The executor repeats calls knowingly.
-type once struct{ *goredis.Cmd }
-
-// NoRetry implements [goredis.Cmder].
-func (once) NoRetry() bool { return true }
-
-// prepare makes r's command, which names the script by its digest unless
-// withSource is set.
-func (r *run) prepare(ctx context.Context, s *script, withSource bool) {
-	n, keys, times := len(r.calls), len(r.calls), 1
-	if slices.ContainsFunc(r.calls, func(c *call) bool { return c.extra != 0 }) {
-		keys = 2 * n
-	}
-	if slices.ContainsFunc(r.calls, func(c *call) bool { return c.millis != r.calls[0].millis }) {
-		times = n
-	}
-	source, digest := s.code()
-	args := append(make([]any, 0, 5+2*keys+times), "evalsha", digest, keys)
-	if withSource {
-		args[0], args[1] = "eval", source
-	}
-	// Pointers go into an interface without an allocation.
-	for _, c := range r.calls {
-		args = append(args, &c.key)
-	}
-	for _, c := range r.calls[:keys-n] {
-		args = append(args, tickKey(c.key))
-	}
-	for _, c := range r.calls {
-		args = append(args, &c.owner)
-	}
-	for _, c := range r.calls[:keys-n] {
-		args = append(args, &c.extra)
-	}
-	for _, c := range r.calls[:times] {
-		args = append(args, &c.millis)
-	}
-	if s.stamped {
-		args = append(args, java.Added(time.Now(), ""), n)
-	} else {
-		args = append(args, "", n)
-	}
-	r.cmd = once{goredis.NewCmd(ctx, args...)}
-}
-
-// settle gives each call its reply, or else the error of r's command. A promise
-// that replicas have not confirmed gets unconfirmed instead.
-func (r *run) settle(s *script, unconfirmed error) {
-	reply, err := r.cmd.Result()
-	replies := []any{reply}
-	if len(r.calls) > 1 {
-		replies, _ = reply.([]any)
-	}
-	if err == nil && len(replies) != len(r.calls) {
-		err = fmt.Errorf("the script gave %d replies for %d calls", len(replies), len(r.calls))
-	}
-	if err != nil {
-		r.fail(err)
-		return
-	}
-	for i, c := range r.calls {
-		c.reply, c.err = replies[i], nil
-		if key, foreign := c.reply.(string); foreign {
-			c.err = foreignError(key)
-		} else if unconfirmed != nil && s.promises(c) {
-			c.err = unconfirmed
-		}
-	}
-}
-
-func (r *run) fail(err error) {
-	err = explain(err, len(r.calls) > 1)
-	for _, c := range r.calls {
-		c.err = err
-	}
-}

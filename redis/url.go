@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net/url"
 	"strings"
-	"time"
 
 	goredis "github.com/redis/go-redis/v9"
 
@@ -30,8 +29,6 @@ var clientDefaults = map[string]string{
 type target struct {
 	options   []Option
 	newClient func() goredis.UniversalClient
-	// sockets is nil if the URL changes the time limits that it relies on.
-	sockets *sockets
 
 	// The rest is the URL without the parameters that are ours.
 	user  *url.Userinfo
@@ -39,12 +36,30 @@ type target struct {
 	path  string
 	query url.Values
 	tls   *tls.Config
+	// network, if set, limits connections to one address family.
+	network string
 }
 
 func parseURL(u *url.URL) (*target, error) {
 	base, topology, _ := strings.Cut(u.Scheme, "+")
-	params := storeurl.Parse(u)
-	t := &target{user: u.User, path: strings.Trim(u.Path, "/"), query: url.Values{}, tls: params.TLS(base == "rediss")}
+	query, secure, err := translate(u.Query())
+	if err != nil {
+		return nil, err
+	}
+	params := storeurl.Parse(&url.URL{RawQuery: query.Encode()})
+	secure = params.Bool("tls", secure) || base == "rediss" || base == "valkeys"
+	t := &target{user: u.User, path: strings.Trim(u.Path, "/"), tls: params.TLS(secure)}
+	switch family := params.String("family", "0"); family {
+	case "0":
+	case "4", "6":
+		t.network = "tcp" + family
+	default:
+		return nil, fmt.Errorf(`parameter "family" must be 0, 4 or 6, not %q`, family)
+	}
+	// Some clients take the account from the query. For Sentinel, go-redis does.
+	if topology != "sentinel" && t.user == nil && query.Has("password") {
+		t.user = url.UserPassword(params.String("username", ""), params.String("password", ""))
+	}
 	t.options = []Option{WithPrefix(params.String("prefix", defaultPrefix)), WithEnv(params.String("env", defaultEnv))}
 	if n := params.Int("replicas", automatic); n != automatic {
 		t.options = append(t.options, WithReplicas(n))
@@ -57,19 +72,13 @@ func parseURL(u *url.URL) (*target, error) {
 		user, password := params.String("sentinel_username", ""), params.String("sentinel_password", "")
 		port, parse = "26379", func() error { return t.sentinel(user, password) }
 	}
-	rest, err := params.Rest()
-	if err != nil {
+	if t.query, err = params.Rest(); err != nil {
 		return nil, err
 	}
-	if t.hosts, err = storeurl.Hosts(u, port); err != nil {
+	if topology == "unix" {
+		parse = func() error { return t.socket(u) }
+	} else if t.hosts, err = storeurl.Hosts(u, port); err != nil {
 		return nil, err
-	}
-	for name, values := range rest {
-		name = strings.ToLower(strings.TrimSpace(name))
-		t.query[name] = append(t.query[name], values...)
-	}
-	if !t.query.Has("read_timeout") && !t.query.Has("write_timeout") && !t.query.Has("context_timeout_enabled") {
-		t.sockets = newSockets()
 	}
 	for name, value := range clientDefaults {
 		if !t.query.Has(name) {
@@ -77,7 +86,7 @@ func parseURL(u *url.URL) (*target, error) {
 		}
 	}
 	if err = parse(); err != nil && strings.Contains(err.Error(), "unexpected option") {
-		err = fmt.Errorf("%w; the known parameters are env, prefix, replicas, tls_ca, tls_cert, tls_key, tls_server_name "+
+		err = fmt.Errorf("%w; the known parameters are env, prefix, replicas, family, tls, tls_ca, tls_cert, tls_key, tls_server_name "+
 			"and those of go-redis, such as pool_size", err)
 	}
 	return t, err
@@ -93,16 +102,21 @@ func (t *target) clientURL() string {
 	return u.String()
 }
 
-// transport returns our TLS settings with the skip_verify that go-redis parsed,
-// and the dial function, which is nil for go-redis's own.
-func (t *target) transport(parsed *tls.Config, dialTimeout time.Duration) (*tls.Config, dialFunc) {
+// tlsConfig returns our TLS settings with the skip_verify that go-redis parsed.
+func (t *target) tlsConfig(parsed *tls.Config) *tls.Config {
 	if t.tls != nil {
 		t.tls.InsecureSkipVerify = parsed.InsecureSkipVerify
 	}
-	if t.sockets == nil {
-		return t.tls, nil
+	return t.tls
+}
+
+func (t *target) socket(u *url.URL) error {
+	if u.Host != "" || u.Path == "" || t.tls != nil {
+		return errors.New("a socket has a path, and no host or TLS; write redis+unix:///path/to/socket?db=0")
 	}
-	return t.tls, t.sockets.dialer(t.tls, dialTimeout)
+	o, err := goredis.ParseURL((&url.URL{Scheme: "unix", User: t.user, Path: u.Path, RawQuery: t.query.Encode()}).String())
+	t.newClient = func() goredis.UniversalClient { return goredis.NewClient(o) }
+	return err
 }
 
 func (t *target) server() error {
@@ -114,7 +128,7 @@ func (t *target) server() error {
 		return err
 	}
 	o.Addr = t.hosts[0]
-	o.TLSConfig, o.Dialer = t.transport(o.TLSConfig, o.DialTimeout)
+	o.TLSConfig, o.Dialer = t.tlsConfig(o.TLSConfig), t.dialer(o.DialTimeout)
 	t.newClient = func() goredis.UniversalClient { return goredis.NewClient(o) }
 	return nil
 }
@@ -128,7 +142,7 @@ func (t *target) cluster() error {
 		return err
 	}
 	o.Addrs = append(t.hosts, o.Addrs[1:]...)
-	o.TLSConfig, o.Dialer = t.transport(o.TLSConfig, o.DialTimeout)
+	o.TLSConfig, o.Dialer = t.tlsConfig(o.TLSConfig), t.dialer(o.DialTimeout)
 	t.newClient = func() goredis.UniversalClient { return goredis.NewClusterClient(o) }
 	return nil
 }
@@ -157,7 +171,7 @@ func (t *target) sentinel(user, password string) error {
 		o.SentinelUsername, o.SentinelPassword = user, password
 	}
 	o.SentinelAddrs = append(t.hosts, o.SentinelAddrs[1:]...)
-	o.TLSConfig, o.Dialer = t.transport(o.TLSConfig, o.DialTimeout)
+	o.TLSConfig, o.Dialer = t.tlsConfig(o.TLSConfig), t.dialer(o.DialTimeout)
 	t.newClient = func() goredis.UniversalClient { return goredis.NewFailoverClient(o) }
 	return nil
 }

@@ -116,12 +116,13 @@ func TestServerClosedAnIdleConnection(t *testing.T) {
 	expect(t, p, claim("job"), shedlock.Granted)
 	ok(t, s.Restart(t.Context()))
 	// No executor is there to repeat this, and the server has forgotten the script.
-	expect(t, p, claim("job"), shedlock.Granted)
+	expect(t, p, claim("other"), shedlock.Granted)
 }
 
 func TestForbiddenNameFailsAlone(t *testing.T) {
 	s := servers.Private(t, servers.Redis, "--user", "default", "on", "nopass", "+@all", "~job-lock:default:ok*")
 	exec := executor(open(t, s.URL))
+	must(exec.Inspect(t.Context(), "ok"))(t)
 	var wg sync.WaitGroup
 	for i, c := range many("ok", 100) {
 		forbidden := i%10 == 5

@@ -53,7 +53,9 @@ func TestUnreachable(t *testing.T) {
 	silent.Silence()
 	for _, form := range []string{"redis://*", "redis+cluster://*", "redis+sentinel://*/master"} {
 		url := func(addr string) string { return strings.Replace(form, "*", ":"+wrongPassword+"@"+addr, 1) }
-		if err := refuses(t.Context(), t, url(must(servers.FreeAddr())(t)), "connection refused"); errors.Is(err, shedlock.ErrConfig) {
+		brief, stop := context.WithTimeout(t.Context(), time.Second)
+		defer stop()
+		if err := refuses(brief, t, url(must(servers.FreeAddr())(t)), "connection refused"); errors.Is(err, shedlock.ErrConfig) {
 			t.Errorf("an outage reads as a bad URL: %v", err)
 		}
 		ctx, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
@@ -112,5 +114,7 @@ func TestTLS(t *testing.T) {
 		_ = refuses(t.Context(), t, with(url, "tls_server_name", "other"), "certificate")
 		expect(t, open(t, url), ticked(unique(), 1), shedlock.Granted)
 	}
-	_ = refuses(t.Context(), t, "redis://"+server, "TLS")
+	brief, cancel := context.WithTimeout(t.Context(), time.Second)
+	defer cancel()
+	_ = refuses(brief, t, "redis://"+server, "TLS")
 }

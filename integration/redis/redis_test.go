@@ -17,6 +17,7 @@ import (
 	"github.com/redis/go-redis/v9/logging"
 
 	"github.com/shedlock-go/shedlock"
+	"github.com/shedlock-go/shedlock/integration/proxy"
 	"github.com/shedlock-go/shedlock/integration/servers"
 	"github.com/shedlock-go/shedlock/providers"
 	"github.com/shedlock-go/shedlock/providers/providertest"
@@ -39,17 +40,34 @@ func TestConformance(t *testing.T) {
 	defer g.wait()
 	for _, store := range topologies {
 		g.run(store.Name, func(t *testing.T) {
-			s, opened := servers.Shared(t, store), 0
+			get, opened := servers.Shared, 0
+			if store == servers.Redis {
+				// Its writes are stalled.
+				get = func(t testing.TB, store *servers.Store) *servers.Server { return servers.Private(t, store) }
+			}
+			s := get(t, store)
 			client := connect(t, s)
+			options := providertest.Options{Strict: true, Delete: func(ctx context.Context, name string) error {
+				return client.Del(ctx, keyspace+name).Err()
+			}}
+			if store == servers.Redis {
+				options.ClaimsCarryDeadline = true
+				options.OpenThroughLink = func(t *testing.T) (shedlock.Provider, providertest.Link) {
+					link := proxy.New(t, s.Addr)
+					return open(t, link.URL(s.URL)), link
+				}
+				options.StallWrites = func(ctx context.Context, _ string) (resume func(), err error) {
+					resume = func() { ok(t, client.Do(t.Context(), "client", "unpause").Err()) }
+					return resume, client.Do(ctx, "client", "pause", patience.Milliseconds(), "write").Err()
+				}
+			}
 			providertest.Run(t, func(t *testing.T) shedlock.Provider {
 				// The second node brings a client of its own, with go-redis's defaults.
 				if opened++; opened == 2 {
 					return must(redis.New(client))(t)
 				}
 				return open(t, s.URL)
-			}, providertest.Options{Delete: func(ctx context.Context, name string) error {
-				return client.Del(ctx, keyspace+name).Err()
-			}})
+			}, options)
 		})
 	}
 }

@@ -1,10 +1,11 @@
--- A reply is 1, or 0 if the lock is not the owner's.
+-- Restates rules.Extend. A call gets 1, or 0 if the lock is not the owner's.
 for i = 1, n do
-  local mine = values[i] and string.sub(values[i], OWNER) == ARGV[i]
+  local owner, millis = arguments(i)
+  local mine = owns(owner, values[i])
   if mine then
     -- This writes even if the lock lasts long enough, as WAIT covers only this
     -- connection's writes.
-    call('PEXPIRE', KEYS[i], math.max(call('PTTL', KEYS[i]), tonumber(ARGV[times + i * step])))
+    call('PEXPIRE', KEYS[i], math.max(call('PTTL', KEYS[i]), tonumber(millis)))
   end
-  values[i] = mine and 1 or 0
+  reply[i + 1] = mine and 1 or 0
 end

@@ -1,15 +1,18 @@
--- A reply is {time now, time left, last tick, the lock's value or ""}.
-local time = call('TIME')
-local now = time[1] * 1000000 + time[2]
+-- A call gets the time left, the last tick, that tick's owner, and the lock's
+-- value or "".
 for i = 1, n do
   local value, left = values[i], call('PTTL', KEYS[i])
-  local last = ticks(values[n + i], KEYS[n + i])
+  local last, _, tickOwner = ticks(i)
   -- Unlike MGET, PTTL sees a key of another type.
-  if value and not find(value, LOCK) or not value and left ~= -2 then
-    values[i] = KEYS[i]
+  if value and not string.find(value, LOCK) or not value and left ~= -2 then
+    left = FOREIGN_LOCK
   elseif not last then
-    values[i] = KEYS[n + i]
+    left = FOREIGN_TICK
   else
-    values[i] = {now, math.max(left, 0), tonumber(last), value and string.sub(value, 1, 1024) or ''}
+    left = math.max(left, 0)
   end
+  reply[4 * i - 2] = left
+  reply[4 * i - 1] = tonumber(last or 0)
+  reply[4 * i] = string.sub(tickOwner or '', 1, MAX_VALUE)
+  reply[4 * i + 1] = string.sub(value or '', 1, MAX_VALUE)
 end

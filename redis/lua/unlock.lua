@@ -1,5 +1,14 @@
--- Serves one call, whose extra is 1 to forget the tick. The reply is 1, or 0 if
--- the lock is another owner's. Java's owner may start elsewhere than ours.
-if values[1] and string.match(values[1], LOCK .. '(.*)') ~= ARGV[1] then return 0 end
-call('DEL', unpack(KEYS))
-values[1] = 1
+-- Restates rules.Unlock, for one call. It gets 1, or 0 if the lock is another
+-- one than was seen. The time that was seen is "" or has nine fraction digits.
+local owner, since, forgetTick = arguments(1)
+reply[2] = 1
+if values[1] then
+  local stamp, holder = string.match(values[1], LOCK .. '(.*)')
+  -- Java writes as many fraction digits as it needs, or none.
+  if holder ~= owner or since ~= '' and stamp .. string.sub('.000000000', #stamp - 18) ~= since then
+    reply[2] = 0
+    return reply
+  end
+end
+call('DEL', KEYS[1])
+if forgetTick == '1' then call('DEL', KEYS[2]) end
