@@ -1,7 +1,6 @@
 package main
 
 import (
-	"errors"
 	"maps"
 	"os"
 	"slices"
@@ -19,17 +18,14 @@ func TestMain(m *testing.M) {
 }
 
 // short is generous about time, which on a busy machine says nothing.
-func short(t *testing.T, name string, p plan) (*outcome, *store) {
+func short(t *testing.T, name string, p plan) *outcome {
 	t.Helper()
 	s := stores[slices.IndexFunc(stores, func(s *store) bool { return s.name == name })]
 	p.seed, p.jobs, p.grace, p.binary = 1, 2*len(kinds), time.Minute, os.Args[0]
 	o, err := p.try(t.Context(), s, t.Logf)
-	if errors.Is(err, servers.ErrUnavailable) && os.Getenv("CI") != "true" {
-		t.Skip(err)
-	} else if err != nil {
-		t.Fatalf("seed %d: %v", p.seed, err)
-	}
-	return o, s
+	servers.Require(t, err)
+	t.Log(o.row(s))
+	return o
 }
 
 // TestEveryKindOfFault goes once through the whole deck.
@@ -37,9 +33,9 @@ func TestEveryKindOfFault(t *testing.T) {
 	for _, name := range []string{"postgres", "redis"} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			o, s := short(t, name, plan{faults: 11, acquisitions: 500})
-			if err := o.verdict(s); err != nil {
-				t.Fatalf("seed 1: %v", err)
+			o := short(t, name, plan{faults: 14, acquisitions: 500})
+			if err := o.verdict(); err != nil {
+				t.Fatal(err)
 			}
 		})
 	}
@@ -47,8 +43,8 @@ func TestEveryKindOfFault(t *testing.T) {
 
 func TestBrokenProviderIsCaught(t *testing.T) {
 	t.Parallel()
-	o, s := short(t, "redis", plan{acquisitions: 1500, broken: true})
-	if got := o.broken(); o.verdict(s) == nil || got[exclusion] == 0 || got[tickOnce] == 0 || got[atLeast] == 0 || got[fencing] == 0 {
+	o := short(t, "redis", plan{faults: 8, acquisitions: 1000, broken: true})
+	if got := o.broken(); o.verdict() == nil || got[exclusion] == 0 || got[tickOnce] == 0 || got[atLeast] == 0 || got[fencing] == 0 || got[spentTick] == 0 {
 		t.Fatalf("the checker found only %v", got)
 	}
 }

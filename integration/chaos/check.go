@@ -20,6 +20,7 @@ const (
 	atLeast    promise = "hold"
 	resumption promise = "resumption"
 	noLeak     promise = "leak"
+	spentTick  promise = "spent"
 )
 
 // rounding allows for stores that cut their clock to milliseconds.
@@ -32,6 +33,28 @@ type violation struct {
 
 func (h *history) violate(p promise, j *jobHistory, format string, args ...any) {
 	h.violations = append(h.violations, violation{p, j.Name + ": " + fmt.Sprintf(format, args...)})
+}
+
+// conflict is violate for a run that conflicts with an earlier one. It is only
+// counted if the store could not know of the earlier one.
+func (h *history) conflict(p promise, j *jobHistory, r *taskRun, how string, earlier *taskRun) {
+	if wipe, ok := h.forgotten(earlier); ok && wipe.from < r.start {
+		h.traced++
+	} else {
+		h.violate(p, j, "%v %s %v", r, how, earlier)
+	}
+}
+
+// forgotten returns the restart that wiped the store after r's grant, if r's
+// process did not live to put back what it knew. The other cause that the manual
+// admits, a holder that is cut off then, cannot occur: faults come one at a time.
+func (h *history) forgotten(r *taskRun) (span, bool) {
+	for _, wipe := range h.wipes {
+		if r.Sent < wipe.from {
+			return wipe, r.process.end != 0 && r.process.end < wipe.until
+		}
+	}
+	return span{}, false
 }
 
 // check looks for what only the whole history can show.
@@ -53,9 +76,9 @@ func (h *history) checkExclusion(j *jobHistory) {
 		switch {
 		case holder == nil:
 		case r.start < holder.lastAlive:
-			h.violate(exclusion, j, "%v ran beside %v", r, holder)
+			h.conflict(exclusion, j, r, "ran beside", holder)
 		case r.start < holder.Sent+j.AtLeastFor-rounding:
-			h.violate(atLeast, j, "%v ran within the hold of %v", r, holder)
+			h.conflict(atLeast, j, r, "ran within the hold of", holder)
 		}
 		if holder == nil || r.lastAlive > holder.lastAlive {
 			holder = r
@@ -67,19 +90,22 @@ func (h *history) checkTicks(j *jobHistory) {
 	seen := map[int64]*taskRun{}
 	for _, r := range j.runs {
 		if first := seen[r.tick.UnixMilli()]; first != nil && !r.tick.IsZero() {
-			h.violate(tickOnce, j, "%v ran the tick of %v", r, first)
+			h.conflict(tickOnce, j, r, "ran the tick of", first)
 		}
 		seen[r.tick.UnixMilli()] = r
 	}
 }
 
+// A grant is a token and a tick, in Unix milliseconds, or zero if it has none.
+type grant struct{ token, tick int64 }
+
 // grantModel is a store in which each grant has a higher token and a later tick
-// than the last. Its state is the last grant.
+// than any before. Its state is the highest of each.
 var grantModel = porcupine.Model{
-	Init: func() any { return new(taskRun) },
+	Init: func() any { return grant{} },
 	Step: func(state, input, _ any) (bool, any) {
-		last, r := state.(*taskRun), input.(*taskRun)
-		return r.token > last.token && (r.tick.IsZero() || r.tick.After(last.tick)), r
+		last, g := state.(grant), input.(grant)
+		return g.token > last.token && (g.tick == 0 || g.tick > last.tick), grant{g.token, max(g.tick, last.tick)}
 	},
 }
 
@@ -88,7 +114,11 @@ var grantModel = porcupine.Model{
 func (h *history) checkGrantOrder(j *jobHistory) {
 	grants := make([]porcupine.Operation, len(j.runs))
 	for i, r := range j.runs {
-		grants[i] = porcupine.Operation{Input: r, Call: int64(r.Sent), Return: int64(r.start)}
+		g := grant{token: r.token}
+		if _, forgotten := h.forgotten(r); !r.tick.IsZero() && !forgotten {
+			g.tick = r.tick.UnixMilli()
+		}
+		grants[i] = porcupine.Operation{Input: g, Call: int64(r.Sent), Return: int64(r.start)}
 	}
 	if result := porcupine.CheckOperationsTimeout(grantModel, grants, time.Minute); result != porcupine.Ok {
 		h.violate(grantOrder, j, "no order of its %d grants has rising tokens and ticks (%s)", len(grants), result)

@@ -21,6 +21,8 @@ type process struct {
 	spec   nodeSpec
 	binary string
 	log    *os.File
+	// recorder notes the process's end.
+	recorder
 	// links are the node's own proxies, one for each server.
 	links []*toxiproxy.Proxy
 
@@ -77,20 +79,26 @@ func (p *process) kill() error {
 	cmd := p.cmd
 	p.cmd = nil
 	_ = cmd.Process.Kill()
-	if err := cmd.Wait(); cmd.ProcessState.Sys().(syscall.WaitStatus).Signal() != syscall.SIGKILL {
+	err := cmd.Wait()
+	p.record(event{Kind: killed, Run: runID{PID: cmd.Process.Pid}, At: now()})
+	if cmd.ProcessState.Sys().(syscall.WaitStatus).Signal() != syscall.SIGKILL {
 		return p.failure(err)
 	}
 	return nil
 }
 
 // stop has the node shut down in good order and check itself for leaks.
-func (p *process) stop() error {
+func (p *process) stop() error { return errors.Join(p.stdin.Close(), p.wait()) }
+
+// wait waits for the process to exit by itself.
+func (p *process) wait() error {
 	cmd := p.cmd
 	p.cmd = nil
 	defer time.AfterFunc(time.Minute, func() { _ = cmd.Process.Kill() }).Stop()
-	if err := errors.Join(p.stdin.Close(), cmd.Wait()); err != nil {
+	if err := cmd.Wait(); err != nil {
 		return p.failure(err)
 	}
+	p.record(event{Kind: exited, Run: runID{PID: cmd.Process.Pid}, At: now()})
 	return nil
 }
 

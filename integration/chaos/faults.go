@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"strings"
 	"syscall"
 	"time"
 
@@ -20,8 +19,18 @@ type fault struct {
 
 // deck returns the faults that apply to the store, each as often as it should come.
 func (t *trial) deck() []fault {
-	kill, stall := fault{"kill", (*trial).killNode}, fault{"pause", (*trial).pauseNode}
-	deck := []fault{kill, kill, stall, stall, {"clock", (*trial).stepClocks}}
+	if t.broken {
+		// The planted defects must be what the checks find.
+		return []fault{{"none", func(_ *trial, ctx context.Context, _ *rand.Rand) error {
+			pause(ctx, time.Second)
+			return nil
+		}}}
+	}
+	kill, freeze := fault{"kill", (*trial).killNode}, fault{"freeze", (*trial).freezeNode}
+	deck := []fault{kill, kill, freeze, freeze, {"clock", (*trial).stepClocks}}
+	if t.store.stall != nil {
+		deck = append(deck, fault{"stall writes", (*trial).stallWrites})
+	}
 	if len(t.nodes[0].links) > 0 {
 		deck = append(deck,
 			network("delay", "latency", `"latency": 300, "jitter": 300`),
@@ -29,6 +38,8 @@ func (t *trial) deck() []fault {
 			network("drop", "timeout", `"timeout": 0`),
 			network("cut", "reset_peer", `"timeout": 0`),
 			network("cut short", "limit_data", `"bytes": 1500`),
+			fault{"deliver late", (*trial).deliverLate},
+			fault{"overtake", (*trial).overtake},
 		)
 	}
 	if t.store.leader != nil {
@@ -65,8 +76,8 @@ func (t *trial) killNode(ctx context.Context, rng *rand.Rand) error {
 	return errors.Join(err, forEach(chosen, (*process).start))
 }
 
-// pauseNode stops nodes until their locks have expired.
-func (t *trial) pauseNode(ctx context.Context, rng *rand.Rand) error {
+// freezeNode stops nodes until their locks have expired.
+func (t *trial) freezeNode(ctx context.Context, rng *rand.Rand) error {
 	chosen := victims(rng, t.nodes, 2)
 	signal := func(s syscall.Signal) error {
 		return forEach(chosen, func(p *process) error { return p.cmd.Process.Signal(s) })
@@ -76,40 +87,24 @@ func (t *trial) pauseNode(ctx context.Context, rng *rand.Rand) error {
 	return errors.Join(err, signal(syscall.SIGCONT))
 }
 
-// stepClocks sets clocks up to three minutes off either way, and leaves them so.
+// stepClocks sets clocks ahead or back, and leaves them so.
 func (t *trial) stepClocks(ctx context.Context, rng *rand.Rand) error {
 	defer pause(ctx, lease/4)
 	return forEach(victims(rng, t.nodes, nodeCount), func(p *process) error {
-		p.spec.Skew = randomSkew(rng)
+		p.spec.Skew = t.randomSkew(rng)
 		_, err := fmt.Fprintln(p.stdin, p.spec.Skew)
 		return err
 	})
 }
 
-func randomSkew(rng *rand.Rand) time.Duration {
-	return between(rng, -3*time.Minute, 3*time.Minute).Round(time.Second)
-}
-
-// network applies a toxic to the requests or the replies of some nodes or all.
-func network(name, toxic, attributes string) fault {
-	return fault{name, func(t *trial, ctx context.Context, rng *rand.Rand) error {
-		chosen, stream := victims(rng, t.nodes, nodeCount), []string{"upstream", "downstream"}[rng.IntN(2)]
-		spec := fmt.Sprintf(`{"name": "fault", "type": %q, "stream": %q, "attributes": {%s}}`, toxic, stream, attributes)
-		err := forEach(chosen, func(p *process) (err error) {
-			for _, link := range p.links {
-				_, failure := link.Toxics.AddToxicJson(strings.NewReader(spec))
-				err = errors.Join(err, failure)
-			}
-			return err
-		})
-		pause(ctx, between(rng, lease/8, lease+lease/4))
-		return errors.Join(err, forEach(chosen, func(p *process) error {
-			for _, link := range p.links {
-				link.Toxics.ResetToxics(ctx)
-			}
-			return nil
-		}))
-	}}
+func (t *trial) randomSkew(rng *rand.Rand) time.Duration {
+	limit := 3 * time.Minute
+	if t.traits.NoClock {
+		// Ticks follow the fastest node there. After it is set back, no scheduled
+		// job runs until the others have caught up.
+		limit = 2 * time.Second
+	}
+	return between(rng, -limit, limit).Round(time.Second)
 }
 
 func (t *trial) restartStore(ctx context.Context, rng *rand.Rand) error {
@@ -134,8 +129,13 @@ func (t *trial) killLeader(ctx context.Context, rng *rand.Rand) error {
 // crash is over when a new client can take a lock.
 func (t *trial) crash(ctx context.Context, s *servers.Server, downFor time.Duration) error {
 	err := s.Kill()
+	down := now()
 	pause(ctx, downFor)
-	return errors.Join(err, s.Restart(ctx), retry(ctx, t.probe))
+	err = errors.Join(err, s.Restart(ctx), retry(ctx, t.probe))
+	if t.store.losesWrites {
+		t.record(event{Kind: wiped, At: down, Until: now()})
+	}
+	return err
 }
 
 // retry calls try until it succeeds, for up to two minutes.

@@ -1,6 +1,7 @@
-// Chaos has five processes contend for locks on a real store while a seeded
-// schedule of faults hits them, their network, their clocks and the store. It
-// records what every task saw, checks that history, and prints a Markdown table.
+// Chaos has five nodes and a stream of one-shot processes contend for locks on a
+// real store while a seeded schedule of faults hits them, their network, their
+// clocks and the store. It records what every task saw, checks that history, and
+// prints a Markdown table.
 //
 //	go run ./integration/chaos -stores redis,mysql -faults 10 -acquisitions 0 -seed 7
 //
@@ -42,6 +43,7 @@ func run() error {
 	flag.DurationVar(&p.soak, "soak", 0, "least time to run; if set, memory and goroutines must stay flat")
 	flag.DurationVar(&p.grace, "grace", lease, "time allowed for work to resume beyond one lease")
 	flag.StringVar(&p.keep, "keep", "", "`folder` in which to keep the histories and the nodes' logs")
+	stepClocks := flag.Bool("step-clocks", true, "step the nodes' whole wall clocks, which needs a special build; else only some ticks")
 	flag.Parse()
 
 	chosen := stores
@@ -62,8 +64,14 @@ func run() error {
 		return err
 	}
 	defer os.RemoveAll(dir)
-	log.Printf("seed %d; building nodes whose clocks can be set, which takes minutes the first time", p.seed)
-	if p.binary, err = buildNode(ctx, dir); err != nil {
+	log.Printf("seed %d", p.seed)
+	if *stepClocks {
+		log.Print("building nodes whose clocks can be set, which takes minutes the first time")
+		p.binary, err = buildNode(ctx, dir)
+	} else {
+		p.binary, err = os.Executable()
+	}
+	if err != nil {
 		return err
 	}
 
@@ -76,7 +84,7 @@ func run() error {
 			defer func() { <-slots }()
 			o, err := p.try(ctx, s, log.Printf)
 			if err == nil {
-				rows[i], err = o.row(s), o.verdict(s)
+				rows[i], err = o.row(s), o.verdict()
 				log.Print(rows[i])
 			}
 			if err != nil {

@@ -26,19 +26,23 @@ type nodeSpec struct {
 	URL, History string
 	Routes       routes
 	Jobs         int
-	Period       time.Duration
 	// Origin is the true time at which [now] was zero.
 	Origin time.Time
 	Skew   time.Duration
 	// Witness is set for the node that is never killed, and reports its usage.
 	Witness bool
-	Broken  bool
+	// OneShot is set for a process that asks once and exits.
+	OneShot bool
+	// Impatient sets the store time limit to [impatience].
+	Impatient bool
+	Broken    bool
 }
 
 type node struct {
 	nodeSpec
-	history *os.File
-	exec    *shedlock.Executor
+	recorder
+	exec   *shedlock.Executor
+	claims claimLog
 }
 
 func beNodeIfAsked() {
@@ -52,7 +56,7 @@ func beNodeIfAsked() {
 }
 
 func (n *node) serve() (err error) {
-	if n.history, err = os.OpenFile(n.History, os.O_WRONLY|os.O_APPEND, 0); err != nil {
+	if n.recorder, err = newRecorder(n.History); err != nil {
 		return err
 	}
 	setSkew(n.Skew)
@@ -69,22 +73,39 @@ func (n *node) serve() (err error) {
 	idle := runtime.NumGoroutine()
 	store, err := n.openWhenUp(ctx)
 	if err != nil {
-		return err
+		return nil // It was told to stop before the store came up.
 	}
-	var p shedlock.Provider = store
-	if n.Broken {
-		p = broken{store}
+	jobs := makeJobs(n.Jobs, store.Traits())
+	n.exec = n.newExecutor(store, jobs)
+	if n.OneShot {
+		n.askOnce(ctx, jobs)
+		return nil
 	}
-	n.exec = shedlock.New(p, shedlock.WithLogger(slog.New(slog.DiscardHandler)))
 	var wg sync.WaitGroup
-	for _, j := range makeJobs(n.Jobs, store.Traits()) {
-		wg.Go(func() { n.contend(ctx, j) })
+	wg.Go(func() { err = n.schedule(ctx, jobs) })
+	for _, j := range jobs {
+		if j.period == 0 {
+			wg.Go(func() { n.contend(ctx, j) })
+		}
 	}
 	if n.Witness {
 		wg.Go(func() { n.reportUsage(ctx) })
 	}
 	wg.Wait()
-	return errors.Join(store.Close(), awaitGoroutines(idle))
+	return errors.Join(err, store.Close(), awaitGoroutines(idle))
+}
+
+var quiet = slog.New(slog.DiscardHandler)
+
+func (n *node) newExecutor(p shedlock.Provider, jobs []job) *shedlock.Executor {
+	if n.Broken {
+		p = broken{p}
+	}
+	options := []shedlock.Option{shedlock.WithLogger(quiet), shedlock.WithObserver(n.claims.observer(n.recorder, jobs))}
+	if n.Impatient {
+		options = append(options, shedlock.WithStoreTimeout(impatience))
+	}
+	return shedlock.New(p, options...)
 }
 
 // openWhenUp keeps trying, as a supervisor would restart a service.
@@ -110,24 +131,30 @@ func awaitGoroutines(idle int) error {
 }
 
 func (n *node) contend(ctx context.Context, j job) {
-	for pause(ctx, n.Period-now()%n.Period) {
+	for pause(ctx, round-now()%round) {
 		// Three rivals on average make as good a race as five, at less cost.
-		if rand.N(nodeCount) >= 3 {
-			continue
+		if rand.N(nodeCount) < 3 {
+			n.ask(ctx, j)
 		}
-		c, sent := j.Config, now()
-		if j.sharedTick {
-			c.Tick = n.Origin.Add(sent.Truncate(n.Period))
-		} else if j.ownTick {
-			c.Tick = wallClock().Truncate(n.Period)
-		}
-		ran, err := n.exec.Run(ctx, c, func(lockCtx context.Context) error {
-			n.task(ctx, lockCtx, j, sent)
-			return nil
-		})
-		if err != nil && ctx.Err() == nil {
-			log.Print(err)
-			n.record(event{Kind: map[bool]eventKind{true: lost, false: failed}[ran]})
+	}
+}
+
+// ask tries for a job that no scheduler runs.
+func (n *node) ask(ctx context.Context, j job) {
+	c, sent := j.Config, now()
+	if j.sharedTick {
+		c.Tick = n.Origin.Add(sent.Truncate(round))
+	} else if j.ownTick {
+		c.Tick = wallClock().Truncate(round)
+	}
+	ran, err := n.exec.Run(ctx, c, func(lockCtx context.Context) error {
+		n.task(ctx, lockCtx, j, sent)
+		return nil
+	})
+	if err != nil && ctx.Err() == nil {
+		log.Print(err)
+		if ran {
+			n.record(event{Kind: lost})
 		}
 	}
 }
@@ -138,7 +165,7 @@ func (n *node) task(nodeCtx, ctx context.Context, j job, sent time.Duration) {
 	l, _ := shedlock.FromContext(ctx)
 	id := runID{j.Name, os.Getpid(), sent}
 	end := now()
-	n.record(event{Kind: started, Run: id, At: end, Token: l.Token(), Tick: l.Tick()})
+	n.record(event{Kind: started, Run: id, At: end, Token: l.Token(), Tick: l.Tick(), OneShot: n.OneShot})
 	if j.longest > 0 && rand.N(20) == 0 {
 		end += rand.N(j.longest)
 	}
@@ -166,13 +193,6 @@ func (n *node) reportUsage(ctx context.Context) {
 	}
 }
 
-// record appends in one write, which keeps lines whole and in one order.
-func (n *node) record(e event) {
-	if err := json.NewEncoder(n.history).Encode(e); err != nil {
-		log.Fatal(err)
-	}
-}
-
 // pause sleeps, and reports whether ctx is still live.
 func pause(ctx context.Context, d time.Duration) bool {
 	select {
@@ -180,17 +200,4 @@ func pause(ctx context.Context, d time.Duration) bool {
 	case <-time.After(d):
 	}
 	return ctx.Err() == nil
-}
-
-// broken now and then frees another's lock and forgets its tick. It is there to
-// show that the checks can fail.
-type broken struct{ shedlock.Provider }
-
-func (b broken) Acquire(ctx context.Context, c shedlock.Claim) (shedlock.Answer, error) {
-	if rand.N(4) == 0 {
-		if r, err := b.Inspect(ctx, c.Name); err == nil {
-			_ = b.Provider.(shedlock.Unlocker).Unlock(ctx, r, true)
-		}
-	}
-	return b.Provider.Acquire(ctx, c)
 }

@@ -35,13 +35,11 @@ func (o *outcome) broken() map[promise]int {
 	return counts
 }
 
-// verdict returns the first violations of each promise. What a store
-// breaks by losing writes is only counted.
-func (o *outcome) verdict(s *store) (err error) {
+// verdict returns the first violations of each promise.
+func (o *outcome) verdict() (err error) {
 	shown := map[promise]int{}
 	for _, v := range o.violations {
-		excused := s.losesWrites && v.promise != resumption && v.promise != noLeak
-		if shown[v.promise]++; shown[v.promise] <= 3 && !excused {
+		if shown[v.promise]++; shown[v.promise] <= 3 {
 			err = errors.Join(err, fmt.Errorf("%s: %s", v.promise, v.detail))
 		}
 	}
@@ -59,6 +57,9 @@ func (o *outcome) row(s *store) string {
 	}
 	if violations == nil {
 		violations = []string{"none"}
+	}
+	if o.traced > 0 {
+		violations = append(violations, fmt.Sprint(o.traced, " traced to a restart that no holder outlived"))
 	}
 	var median, worst time.Duration
 	if times := slices.Sorted(slices.Values(o.resumptions)); len(times) > 0 {

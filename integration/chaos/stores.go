@@ -19,6 +19,10 @@ type store struct {
 	leader func(context.Context, *servers.Server) (*servers.Server, error)
 	// losesWrites is set if a crash can undo what the store has confirmed.
 	losesWrites bool
+	// stall, if the server has a way, keeps writes waiting while it serves reads.
+	stall stallFunc
+	// heedsDeadline is set if the store refuses a claim that comes after its deadline.
+	heedsDeadline bool
 }
 
 func (s *store) String() string { return s.name }
@@ -26,15 +30,15 @@ func (s *store) String() string { return s.name }
 var durableRedis = []string{"--appendonly", "yes", "--appendfsync", "always"}
 
 var stores = []*store{
-	{name: "sqlite", server: servers.SQLite, jobs: 144},
-	{name: "mysql", server: servers.MySQL, jobs: 144},
-	{name: "job-locks", server: servers.MySQL, jobs: 112, query: "?layout=job_locks"},
-	{name: "postgres", server: servers.Postgres, jobs: 80},
-	{name: "redis", server: servers.Redis, jobs: 80, args: durableRedis},
-	{name: "redis-volatile", server: servers.Redis, jobs: 64, losesWrites: true},
-	{name: "redis-sentinel", server: servers.RedisSentinel, jobs: 64, args: durableRedis, leader: servers.RedisPrimary},
-	{name: "mongodb", server: servers.Mongo, jobs: 80},
-	{name: "mongodb-replicas", server: servers.MongoReplicaSet, jobs: 48, leader: servers.MongoPrimary},
+	{name: "sqlite", server: servers.SQLite, jobs: 144, stall: stallSQLite, heedsDeadline: true},
+	{name: "mysql", server: servers.MySQL, jobs: 144, stall: stallMySQL, heedsDeadline: true},
+	{name: "job-locks", server: servers.MySQL, jobs: 112, query: "?layout=job_locks", stall: stallMySQL},
+	{name: "postgres", server: servers.Postgres, jobs: 80, stall: stallPostgres, heedsDeadline: true},
+	{name: "redis", server: servers.Redis, jobs: 80, args: durableRedis, stall: stallRedis, heedsDeadline: true},
+	{name: "redis-volatile", server: servers.Redis, jobs: 64, losesWrites: true, stall: stallRedis, heedsDeadline: true},
+	{name: "redis-sentinel", server: servers.RedisSentinel, jobs: 64, args: durableRedis, leader: servers.RedisPrimary, heedsDeadline: true},
+	{name: "mongodb", server: servers.Mongo, jobs: 80, stall: stallMongo, heedsDeadline: true},
+	{name: "mongodb-replicas", server: servers.MongoReplicaSet, jobs: 48, leader: servers.MongoPrimary, heedsDeadline: true},
 	{name: "etcd", server: servers.Etcd, jobs: 144},
 	{name: "etcd-cluster", server: servers.EtcdCluster, jobs: 64, leader: servers.EtcdLeader},
 	{name: "zookeeper", server: servers.ZooKeeper, jobs: 80},

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -30,11 +29,13 @@ type plan struct {
 // A trial is one plan at work on one store.
 type trial struct {
 	plan
-	store   *store
-	server  *servers.Server
-	traits  shedlock.Traits
-	nodes   []*process
-	history *history
+	store  *store
+	server *servers.Server
+	traits shedlock.Traits
+	// processes are the nodes and then the one that is started again for each one-shot.
+	processes, nodes []*process
+	history          *history
+	recorder
 }
 
 func (p plan) try(ctx context.Context, s *store, logf func(string, ...any)) (*outcome, error) {
@@ -58,6 +59,8 @@ func (p plan) try(ctx context.Context, s *store, logf func(string, ...any)) (*ou
 	if _, err := t.awaitWork(ctx, "the start", time.Minute); err != nil {
 		return nil, err
 	}
+	stopOneShots := t.runOneShots(ctx)
+	defer stopOneShots() //nolint:errcheck // Where it matters, it is called below.
 	var deck []fault
 	for len(o.resumptions) < p.faults || t.history.counts[started] < p.acquisitions || now()-began < p.soak {
 		if len(deck) == 0 {
@@ -80,6 +83,9 @@ func (p plan) try(ctx context.Context, s *store, logf func(string, ...any)) (*ou
 			lasted.Round(time.Millisecond), took.Round(time.Millisecond), t.history.counts[started], len(t.history.violations))
 	}
 	o.length = now() - began
+	if err := errors.Join(stopOneShots(), t.accountForTicks(ctx)); err != nil {
+		return nil, err
+	}
 	if err := errors.Join(forEach(t.nodes, (*process).stop), t.history.catchUp(), t.checkAllFree(ctx)); err != nil {
 		return nil, err
 	}
@@ -101,7 +107,7 @@ func (t *trial) startNodes(rng *rand.Rand) (closeAll func(), err error) {
 		return f
 	}
 	closeAll = func() {
-		for _, p := range t.nodes {
+		for _, p := range t.processes {
 			p.close()
 		}
 		for _, f := range files {
@@ -109,21 +115,25 @@ func (t *trial) startNodes(rng *rand.Rand) (closeAll func(), err error) {
 		}
 	}
 	record := create("-history.jsonl")
+	if err == nil {
+		t.recorder, err = newRecorder(record.Name())
+		files = append(files, t.recorder.file)
+	}
 	if err != nil {
 		return closeAll, err
 	}
-	spec := nodeSpec{
-		URL: t.url(), History: record.Name(), Jobs: cmp.Or(t.jobs, t.store.jobs), Period: 200 * time.Millisecond,
-		Origin: time.Now().Add(-now()), Broken: t.broken,
-	}
+	spec := nodeSpec{URL: t.url(), History: record.Name(), Jobs: cmp.Or(t.jobs, t.store.jobs), Origin: time.Now().Add(-now()), Broken: t.broken}
 	t.history = newHistory(makeJobs(spec.Jobs, t.traits), record)
-	for i := 0; i < nodeCount && err == nil; i++ {
-		p := &process{spec: spec, binary: t.binary, log: create(fmt.Sprintf("-node%d.log", i))}
-		p.spec.Witness, p.spec.Skew = i == 0, randomSkew(rng)
-		t.nodes = append(t.nodes, p)
-		err = errors.Join(err, p.connect(t.server), p.start())
+	for i := range nodeCount + 1 {
+		p := &process{spec: spec, binary: t.binary, log: create(fmt.Sprintf("-node%d.log", i)), recorder: t.recorder}
+		p.spec.Witness, p.spec.OneShot, p.spec.Impatient, p.spec.Skew = i == 0, i == nodeCount, i%2 == 1 || i == nodeCount, t.randomSkew(rng)
+		t.processes = append(t.processes, p)
+		err = errors.Join(err, p.connect(t.server))
 	}
-	return closeAll, err
+	if t.nodes = t.processes[:nodeCount]; err != nil {
+		return closeAll, err
+	}
+	return closeAll, forEach(t.nodes, (*process).start)
 }
 
 // awaitWork returns how long it takes from now until every job has been at work.
@@ -150,6 +160,22 @@ func (t *trial) awaitWork(ctx context.Context, after string, limit time.Duration
 	return 0, ctx.Err()
 }
 
+// accountForTicks leaves the nodes in peace until each tick that was due during
+// the faults is accounted for. What is open after a minute is a violation.
+func (t *trial) accountForTicks(ctx context.Context) error {
+	due := time.Now()
+	for limit := now() + time.Minute; pause(ctx, 500*time.Millisecond); {
+		if err := t.history.catchUp(); err != nil {
+			return err
+		}
+		if open := t.history.openTicks(due); len(open) == 0 || now() > limit || t.broken {
+			t.history.violations = append(t.history.violations, open...)
+			break
+		}
+	}
+	return ctx.Err()
+}
+
 // withExecutor calls do with a new client that has no proxy in its way.
 func (t *trial) withExecutor(ctx context.Context, do func(*shedlock.Executor) error) error {
 	store, err := providers.Open(ctx, t.url())
@@ -158,7 +184,7 @@ func (t *trial) withExecutor(ctx context.Context, do func(*shedlock.Executor) er
 	}
 	defer store.Close()
 	t.traits = store.Traits()
-	return do(shedlock.New(store, shedlock.WithLogger(slog.New(slog.DiscardHandler))))
+	return do(shedlock.New(store, shedlock.WithLogger(quiet)))
 }
 
 func (t *trial) probe(ctx context.Context) error {

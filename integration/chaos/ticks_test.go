@@ -1,0 +1,102 @@
+package main
+
+import (
+	"io"
+	"net"
+	"testing"
+	"time"
+
+	"github.com/shedlock-go/shedlock"
+	"github.com/shedlock-go/shedlock/integration/servers"
+)
+
+// at returns an event of a node about a tick, which it asked for on time.
+func at(kind eventKind, pid int, tick int64) event {
+	sent := time.Duration(tick) * time.Second
+	return event{Kind: kind, Run: runID{"job", pid, sent}, Tick: time.Unix(tick, 0), At: sent + time.Millisecond, Token: 10*tick + int64(pid)}
+}
+
+func scheduledHistory(j job, events ...event) *history {
+	j.Config, j.period = shedlock.Config{Name: "job"}, time.Second
+	h := newHistory([]job{j}, nil)
+	for _, e := range events {
+		h.add(e)
+	}
+	return h
+}
+
+func TestEveryTickIsAccountedFor(t *testing.T) {
+	both, oneShot := at(missed, 1, 2), at(started, 2, 3)
+	both.Count, oneShot.OneShot = 2, true
+	block := event{Kind: blocked, At: time.Second, Until: 5 * time.Second}
+	// Ticks 1 and 4 run.
+	for name, c := range map[string]struct {
+		events []event
+		open   int
+	}{
+		"silence":                {nil, 2},
+		"reported as missed":     {[]event{both}, 0},
+		"one reported":           {[]event{at(missed, 1, 2)}, 1},
+		"refused":                {[]event{at(asked, 2, 3), at(refused, 2, 3), at(killed, 2, 3)}, 2},
+		"killed while asking":    {[]event{at(asked, 2, 3), at(killed, 2, 3)}, 0},
+		"killed a tick earlier":  {[]event{at(asked, 2, 2), at(killed, 2, 2)}, 1},
+		"shut down while asking": {[]event{at(asked, 2, 3), at(exited, 2, 3)}, 2},
+		"a lost reply":           {[]event{at(asked, 2, 3), at(unanswered, 2, 3)}, 0},
+		"a claim that was late":  {[]event{at(asked, 2, 3), at(unanswered, 2, 3), block}, 2},
+		"a one-shot won":         {[]event{oneShot}, 0},
+	} {
+		h := scheduledHistory(job{}, append(append([]event{at(started, 1, 1)}, c.events...), at(started, 1, 4))...)
+		if open := h.openTicks(time.Unix(4, 0)); len(open) != c.open {
+			t.Errorf("%s: got %v, want %d ticks", name, open, c.open)
+		}
+	}
+}
+
+func TestOnlyWhatNobodyKnewIsTracedToARestart(t *testing.T) {
+	wipe, again := event{Kind: wiped, At: 3 * time.Second, Until: 6 * time.Second}, at(started, 2, 7)
+	again.Tick = time.Unix(1, 0)
+	for name, c := range map[string]struct {
+		events []event
+		traced bool
+	}{
+		"the holder had gone":    {[]event{at(exited, 1, 2), wipe}, true},
+		"the holder lived":       {[]event{wipe, at(exited, 1, 7)}, false},
+		"no restart":             {[]event{at(exited, 1, 2)}, false},
+		"a restart after it all": {[]event{at(exited, 1, 2), {Kind: wiped, At: 8 * time.Second, Until: 9 * time.Second}}, false},
+	} {
+		h := scheduledHistory(job{}, append(append([]event{at(started, 1, 1)}, c.events...), again)...)
+		if h.check(); c.traced != (h.traced == 1) || c.traced != (len(h.violations) == 0) {
+			t.Errorf("%s: traced %d, violations %v", name, h.traced, h.violations)
+		}
+	}
+}
+
+func TestHeldRequestArrivesAfterItsSenderHasGone(t *testing.T) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	servers.Require(t, err)
+	defer listener.Close()
+	p := new(process)
+	servers.Require(t, p.connect(&servers.Server{Addr: listener.Addr().String()}))
+	defer p.close()
+	servers.Require(t, holdRequests([]*process{p}, 1))
+	client, err := net.Dial("tcp", p.spec.Routes[listener.Addr().String()])
+	servers.Require(t, err)
+	_, err = io.WriteString(client, "claim")
+	servers.Require(t, err)
+	servers.Require(t, client.Close())
+	server, err := listener.Accept()
+	servers.Require(t, err)
+	defer server.Close()
+	read := func(wait time.Duration) string {
+		servers.Require(t, server.SetReadDeadline(time.Now().Add(wait)))
+		text, _ := io.ReadAll(server) // The text tells whether it timed out.
+		return string(text)
+	}
+	if text := read(300 * time.Millisecond); text != "" {
+		t.Fatalf("%q arrived at once", text)
+	}
+	heal(t.Context(), []*process{p})
+	if text := read(time.Minute); text != "claim" {
+		t.Fatalf("%q arrived", text)
+	}
+}
