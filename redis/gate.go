@@ -112,10 +112,11 @@ func (p *primary) waitAndLoad() error {
 		if opens.IsZero() || s.info["run_id"] != runID {
 			opens, runID = p.openingTime(s), s.info["run_id"]
 		}
-		// The probe has only just shown that the server did not start again.
+		// The probe has only just shown that the server did not start again, and the
+		// client must not repeat this on a new connection.
 		if !time.Now().Before(opens) {
 			_, err := inBackground(func(ctx context.Context) (any, error) {
-				load := gatedScript.load(ctx)
+				load := once{gatedScript.load(ctx)}
 				return nil, cmp.Or(p.query(ctx, holderScript.load(ctx), load), load.Err())
 			})
 			return err

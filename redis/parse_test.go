@@ -102,3 +102,32 @@ func FuzzRecord(f *testing.F) {
 		}
 	})
 }
+
+func TestTLSIsNeverWeakerThanAsked(t *testing.T) {
+	for raw, verifies := range map[string]bool{
+		"valkeys://h": true, "redis://h?ssl=True": true, "rediss://h?ssl=false": true, "redis://h?ssl_cert_reqs=required": true,
+		"rediss://h?ssl_cert_reqs=optional&ssl_check_hostname=false": true, "rediss://h?ssl_cert_reqs=none": false,
+	} {
+		if config := parse(t, raw).tls; config == nil || config.InsecureSkipVerify == verifies {
+			t.Errorf("%s: got %+v", raw, config)
+		}
+	}
+}
+
+type serverError string
+
+func (e serverError) Error() string { return string(e) }
+func (serverError) RedisError()     {}
+
+func TestErrorsThatRedis6Wraps(t *testing.T) {
+	const wrapped = "ERR Error running script (call to f_0a1b): @user_script:9: @user_script: 9: "
+	for text, transient := range map[string]bool{
+		wrapped + "-READONLY You can't write against a read only replica.":   true,
+		wrapped + "-NOREPLICAS Not enough good replicas to write.":           true,
+		wrapped + "-OOM command not allowed when used memory > 'maxmemory'.": false,
+	} {
+		if got := hasPrefix(serverError(text), unavailable); got != transient {
+			t.Errorf("%q is transient: %t", text, got)
+		}
+	}
+}

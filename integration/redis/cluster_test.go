@@ -2,6 +2,7 @@ package redis_test
 
 import (
 	"context"
+	"slices"
 	"sync/atomic"
 	"testing"
 
@@ -76,7 +77,7 @@ func testBraces(t *testing.T, s *servers.Server) {
 	}
 }
 
-// tripCounter counts the commands and pipelines that start with a script.
+// tripCounter counts the commands and pipelines that start with a claim.
 type tripCounter struct{ atomic.Int32 }
 
 func (*tripCounter) DialHook(next goredis.DialHook) goredis.DialHook { return next }
@@ -90,7 +91,7 @@ func (c *tripCounter) ProcessPipelineHook(next goredis.ProcessPipelineHook) gore
 }
 
 func (c *tripCounter) count(cmd goredis.Cmder) {
-	if cmd.Name() == "evalsha" || cmd.Name() == "eval" {
+	if slices.Contains(cmd.Args(), any("acquire")) {
 		c.Add(1)
 	}
 }

@@ -4,12 +4,16 @@ import (
 	"context"
 	"net"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
+
+	goredis "github.com/redis/go-redis/v9"
 
 	"github.com/shedlock-go/shedlock"
 	"github.com/shedlock-go/shedlock/integration/proxy"
 	"github.com/shedlock-go/shedlock/integration/servers"
+	"github.com/shedlock-go/shedlock/redis"
 )
 
 // A replica follows its primary over a link that can fail.
@@ -49,6 +53,8 @@ func TestFailover(t *testing.T) {
 	g.run("Unconfirmed/replicas=1", func(t *testing.T) { testUnconfirmed(t, "?replicas=1") })
 	g.run("WithoutWaiting", testWithoutWaiting)
 	g.run("WithoutInfo", testWithoutInfo)
+	g.run("WithoutWait", testWithoutWait)
+	g.run("DemotedBehindOneAddress", testDemotedBehindOneAddress)
 	g.run("ReplicasComeAndGo", testReplicasComeAndGo)
 	g.run("Sentinel", testSentinelFailover)
 	g.run("Cluster", testClusterFailover)
@@ -99,6 +105,46 @@ func testWithoutInfo(t *testing.T) {
 	r.link.Silence()
 	_, err := p.Acquire(t.Context(), claim("late"))
 	says(t, err, unconfirmed)
+}
+
+// Some managed servers list a replica and have no WAIT.
+func testWithoutWait(t *testing.T) {
+	primary := servers.Private(t, servers.Redis, "--repl-diskless-sync-delay", "0", "--rename-command", "WAIT", "")
+	addReplica(t, primary)
+	p := open(t, primary.URL)
+	_, err := p.Acquire(t.Context(), claim("job"))
+	says(t, err, "set replicas to 0")
+	for _, f := range executor(open(t, with(primary.URL, "replicas", "0"))).Doctor(t.Context()) {
+		if f.Severity == shedlock.Danger {
+			t.Errorf("got %+v", f)
+		}
+	}
+	finds(t, p, "replication", shedlock.Danger, "WAIT")
+}
+
+// The name of a managed server moves to the new primary, while connections to
+// the old one stay open.
+func testDemotedBehindOneAddress(t *testing.T) {
+	old, r := withReplica(t)
+	for _, s := range []*servers.Server{old, r.Server} {
+		ok(t, connect(t, s).Do(t.Context(), "acl", "setuser", "app", "on", ">pw", "~*", "+@all", "-info").Err())
+	}
+	var addr atomic.Value
+	addr.Store(old.Addr)
+	client := goredis.NewClient(&goredis.Options{
+		Addr: old.Addr, Username: "app", Password: "pw",
+		Dialer: func(ctx context.Context, network, _ string) (net.Conn, error) {
+			return new(net.Dialer).DialContext(ctx, network, addr.Load().(string))
+		},
+	})
+	defer client.Close()
+	exec := executor(must(redis.New(client))(t))
+	must(exec.Acquire(t.Context(), shedlock.Config{Name: "before", AtMostFor: long}))(t)
+
+	r.promote(t)
+	ok(t, connect(t, old).Do(t.Context(), "replicaof", "127.0.0.1", r.Port()).Err())
+	addr.Store(r.Addr)
+	must(exec.Acquire(t.Context(), shedlock.Config{Name: "after", AtMostFor: long}))(t)
 }
 
 func testReplicasComeAndGo(t *testing.T) {

@@ -3,6 +3,8 @@ package redis_test
 import (
 	"context"
 	"errors"
+	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 	"time"
@@ -38,6 +40,9 @@ func TestBadURL(t *testing.T) {
 		"redis" + at + "?env=a%09b":                   "control characters",
 		"redis" + at + "?replicas=-1":                 "whole number",
 		"redis" + at + "?pool_size=many":              "pool_size",
+		"redis" + at + "?family=5":                    "0, 4 or 6",
+		"redis" + at + "?ssl_cert_reqs=no":            "none, optional or required",
+		"redis+unix" + at:                             "no host",
 		"redis" + at + "/locks":                       "database number",
 		"redis" + at + ",127.0.0.1:1":                 "redis+cluster://",
 		"redis+cluster" + at + "/1":                   "only database 0",
@@ -89,6 +94,26 @@ func TestCredentials(t *testing.T) {
 	expect(t, open(t, sentinel.URL), claim(name), shedlock.Granted)
 }
 
+func TestURLsOfOtherClients(t *testing.T) {
+	s := servers.Shared(t, servers.RedisSentinel).Members[0]
+	env := unique()
+	expect(t, open(t, with(s.URL, "env", env)), claim("job"), shedlock.Granted)
+	for _, url := range []string{
+		"valkey" + strings.TrimPrefix(s.URL, "redis"),
+		with(s.URL, "family", "0"),
+		with(s.URL, "family", "4", "ssl", "False", "socket_timeout", "4.5", "decode_responses", "True"),
+		with("redis://"+s.Addr, "password", servers.Password),
+	} {
+		expect(t, open(t, with(url, "env", env)), claim("job"), shedlock.Held)
+	}
+}
+
+func TestUnixSocket(t *testing.T) {
+	s := servers.Private(t, servers.Redis, "--unixsocket", "redis.sock")
+	ok(t, connect(t, s).Do(t.Context(), "acl", "setuser", "app", "on", ">pw", "~*", "+@all").Err())
+	open(t, "redis+unix://app:pw@"+filepath.Join(s.Dir, "redis.sock")+"?db=2")
+}
+
 func TestTLS(t *testing.T) {
 	t.Parallel()
 	cert := must(servers.NewCertificate())(t)
@@ -101,15 +126,21 @@ func TestTLS(t *testing.T) {
 		}, args...)...))
 	}
 	server, _ := start()
-	node, client := start("--cluster-enabled", "yes")
+	nodeArgs := []string{"--cluster-enabled", "yes"}
+	if runtime.GOOS == "linux" {
+		// The node announces an address that is not in the certificate.
+		nodeArgs = append(nodeArgs, "--bind", "127.0.0.1", "127.0.0.2", "--cluster-announce-ip", "127.0.0.2")
+	}
+	node, client := start(nodeArgs...)
 	ok(t, client.Do(t.Context(), "cluster", "addslotsrange", 0, 16383).Err())
 	eventually(t, "the cluster is up", func() bool { return strings.Contains(client.ClusterInfo(t.Context()).Val(), "cluster_state:ok") })
 	sentinel, client := start("--sentinel")
 	ok(t, client.Do(t.Context(), "sentinel", "monitor", "m", "127.0.0.1", server[len("127.0.0.1:"):], 1).Err())
 
-	for _, url := range []string{"rediss://" + server, "rediss+cluster://" + node, "rediss+sentinel://" + sentinel + "/m"} {
+	for _, url := range []string{"valkeys://" + server, "rediss+cluster://" + node, "rediss+sentinel://" + sentinel + "/m"} {
 		url = with(url, "tls_cert", cert.CertFile, "tls_key", cert.KeyFile)
-		_ = refuses(t.Context(), t, url, "certificate")
+		_ = refuses(t.Context(), t, url, "tls_ca=FILE")
+		open(t, with(url, "ssl_cert_reqs", "CERT_NONE"))
 		url = with(url, "tls_ca", cert.CAFile)
 		_ = refuses(t.Context(), t, with(url, "tls_server_name", "other"), "certificate")
 		expect(t, open(t, url), ticked(unique(), 1), shedlock.Granted)

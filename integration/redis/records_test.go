@@ -1,6 +1,7 @@
 package redis_test
 
 import (
+	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/shedlock-go/shedlock"
 	"github.com/shedlock-go/shedlock/integration/servers"
+	"github.com/shedlock-go/shedlock/providers/java"
 )
 
 func TestJavaHolds(t *testing.T) {
@@ -67,6 +69,49 @@ func TestJavaTakesTurns(t *testing.T) {
 	expect(t, p, ticked(c.Name, 1), shedlock.TickDone)
 	if next := expect(t, p, ticked(c.Name, 2), shedlock.Granted); next.Token <= first.Token {
 		t.Errorf("token %d follows %d", next.Token, first.Token)
+	}
+}
+
+// Java's owner can be only a host name, and that host may have come back.
+func TestUnlockComparesJavasTime(t *testing.T) {
+	s := servers.Shared(t, servers.Redis)
+	client, p, ctx, name := connect(t, s), open(t, s.URL), t.Context(), unique()
+	ok(t, client.Set(ctx, keyspace+name, "ADDED:2026-01-02T03:04:05Z@app-1", long).Err())
+	seen := must(p.Inspect(ctx, name))(t)
+	ok(t, client.Set(ctx, keyspace+name, "ADDED:2026-01-02T03:04:05.000001Z@app-1", long).Err())
+	is(t, p.Unlock(ctx, seen, false), shedlock.ErrHeld)
+	ok(t, p.Unlock(ctx, must(p.Inspect(ctx, name))(t), false))
+}
+
+func TestScriptWritesTimesAsJavaDoes(t *testing.T) {
+	prelude := string(must(os.ReadFile("../../redis/lua/prelude.lua"))(t))
+	script := prelude[strings.Index(prelude, "local function added"):] + "for i, t in ipairs(ARGV) do ARGV[i] = added(t) end return ARGV"
+	var micros []any
+	// The step is just short of a day, so that every day and most times come up.
+	for at := time.UnixMilli(0); at.Year() < 2100; at = at.Add(24*time.Hour - 61_001_001*time.Microsecond) {
+		micros = append(micros, at.UnixMicro())
+	}
+	for i, got := range must(connect(t, servers.Shared(t, servers.Redis)).Eval(t.Context(), script, nil, micros...).StringSlice())(t) {
+		if want := java.Added(time.UnixMicro(micros[i].(int64)), ""); got != want {
+			t.Fatalf("got %q, want %q", got, want)
+		}
+	}
+}
+
+func TestDamagedRunRecord(t *testing.T) {
+	s := servers.Shared(t, servers.Redis)
+	client, p, ctx := connect(t, s), open(t, s.URL), t.Context()
+	for _, write := range [][]any{{"set", "nonsense"}, {"rpush", "5 text"}} {
+		name := unique()
+		ok(t, client.Do(ctx, write[0], "job-lock:\truns:default:"+name, write[1]).Err())
+		if r := must(p.ReadRuns(ctx, []string{name}))(t)[0]; r.Version == 0 || !strings.HasPrefix(r.Data, "damaged") {
+			t.Errorf("after %v: got %+v", write, r)
+		}
+		if got := list(t, p, name); len(got) != 0 {
+			t.Errorf("listed %+v", got)
+		}
+		record(t, p, name, "mended")
+		recorded(t, p, name, "mended")
 	}
 }
 
@@ -138,7 +183,7 @@ func TestNoKeyIsLeftWithoutATick(t *testing.T) {
 	eventually(t, "no key is left", func() bool { return len(keys()) == 0 })
 }
 
-func TestListPages(t *testing.T) {
+func testListPages(t *testing.T) {
 	s := servers.Private(t, servers.Redis)
 	// The env is a pattern that would match its neighbour.
 	p, neighbour := open(t, with(s.URL, "env", `[a]*\?`)), open(t, with(s.URL, "env", "ab?"))
@@ -159,7 +204,7 @@ func TestListPages(t *testing.T) {
 	}))
 }
 
-func TestEviction(t *testing.T) {
+func testEviction(t *testing.T) {
 	s := servers.Private(t, servers.Redis, "--maxmemory-policy", "volatile-lru")
 	client, p, c := connect(t, s), open(t, s.URL), claim("job")
 	expect(t, p, c, shedlock.Granted)
@@ -168,7 +213,7 @@ func TestEviction(t *testing.T) {
 	is(t, extend(t, p, c), shedlock.ErrLost)
 }
 
-func TestFullMemory(t *testing.T) {
+func testFullMemory(t *testing.T) {
 	s := servers.Private(t, servers.Redis)
 	p, c := open(t, s.URL), claim("job")
 	expect(t, p, c, shedlock.Granted)

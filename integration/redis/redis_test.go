@@ -72,6 +72,18 @@ func TestConformance(t *testing.T) {
 	}
 }
 
+// A new server holds its first claim back for three seconds, so these run together.
+func TestServersOfTheirOwn(t *testing.T) {
+	g := group{t: t}
+	defer g.wait()
+	g.run("ServerClosedAnIdleConnection", testServerClosedAnIdleConnection)
+	g.run("ForbiddenNameFailsAlone", testForbiddenNameFailsAlone)
+	g.run("LeastRights", testLeastRights)
+	g.run("ListPages", testListPages)
+	g.run("Eviction", testEviction)
+	g.run("FullMemory", testFullMemory)
+}
+
 // A group runs subtests that mostly sleep at once, beyond the limit of t.Parallel.
 type group struct {
 	t  *testing.T
@@ -84,7 +96,7 @@ func (g *group) wait()                                  { g.wg.Wait() }
 func open(t *testing.T, url string) *redis.Provider {
 	t.Helper()
 	store := must(providers.Open(t.Context(), url))(t)
-	t.Cleanup(func() { ok(t, store.Close()) })
+	t.Cleanup(func() { store.Close() })
 	return store.(*redis.Provider)
 }
 

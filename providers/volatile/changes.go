@@ -59,7 +59,7 @@ func (g *Guard) change(
 	ctx context.Context, changes []change, send func() ([]error, error), apply func(int, *memo, time.Time),
 ) ([]error, error) {
 	for {
-		sent := time.Now()
+		sent := g.now()
 		errs, err := send()
 		if err != nil {
 			return nil, err
@@ -100,7 +100,7 @@ func (g *Guard) rememberChanges(changes []change, errs []error, apply func(int, 
 
 // finishChanges turns errs into the callers' results, unless the batch must be
 // sent again.
-func (g *Guard) finishChanges(changes []change, errs []error, sent time.Time, probeErr error) bool {
+func (g *Guard) finishChanges(changes []change, errs []error, sent moment, probeErr error) bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if probeErr == nil && g.restoredSince(sent) {

@@ -115,7 +115,7 @@ func (g *Guard) evict(size int, now time.Time) {
 func (g *Guard) reread(names []string, withRuns int) {
 	ctx, cancel := context.WithTimeout(context.Background(), checkEvery)
 	defer cancel()
-	sent := time.Now()
+	sent := g.now()
 	// What cannot be read now stays as it is remembered.
 	records, _ := g.store.InspectBatch(ctx, names)
 	var runs []shedlock.RunRecord
@@ -130,7 +130,7 @@ func (g *Guard) reread(names []string, withRuns int) {
 
 // compare adds to the memos what was read by calls sent at sent, and reports
 // whether they have anything that the store lacks. If forget is set it drops that.
-func (g *Guard) compare(names []string, records []shedlock.Record, runs []shedlock.RunRecord, sent time.Time, forget bool) (anyGone bool) {
+func (g *Guard) compare(names []string, records []shedlock.Record, runs []shedlock.RunRecord, sent moment, forget bool) (anyGone bool) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if g.restoredSince(sent) {
@@ -139,7 +139,7 @@ func (g *Guard) compare(names []string, records []shedlock.Record, runs []shedlo
 	now := time.Now()
 	for i, name := range names {
 		m := g.memos[name]
-		if m == nil || m.used.After(sent) {
+		if m == nil || !m.used.Before(sent.Time) {
 			continue
 		}
 		m.checked = now
@@ -156,7 +156,7 @@ func (g *Guard) compare(names []string, records []shedlock.Record, runs []shedlo
 				// Anybody can move the end of a pause.
 				m.lock.lastUntil(now.Add(r.Left))
 			}
-			m.inspected(records[i], sent, now)
+			m.inspected(records[i], sent.Time, now)
 		}
 		if i < len(runs) {
 			gone := runs[i].Version < m.run.Version

@@ -22,7 +22,7 @@ func (g *Guard) BatchLimits() (size, inFlight int) { return g.store.BatchLimits(
 // AcquireBatch implements [shedlock.Batcher].
 func (g *Guard) AcquireBatch(ctx context.Context, cs []shedlock.Claim) ([]shedlock.BatchAnswer, error) {
 	for {
-		sent := time.Now()
+		sent := g.now()
 		answers, err := g.store.AcquireBatch(ctx, cs)
 		if err != nil {
 			return nil, err
@@ -38,7 +38,7 @@ func (g *Guard) AcquireBatch(ctx context.Context, cs []shedlock.Claim) ([]shedlo
 
 // rememberClaims reports whether the answers stand. A grant that was on its way
 // during a restore may be from before the restart, and was not put back.
-func (g *Guard) rememberClaims(cs []shedlock.Claim, answers []shedlock.BatchAnswer, sent time.Time) bool {
+func (g *Guard) rememberClaims(cs []shedlock.Claim, answers []shedlock.BatchAnswer, sent moment) bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	now, stand := time.Now(), true
@@ -46,11 +46,12 @@ func (g *Guard) rememberClaims(cs []shedlock.Claim, answers []shedlock.BatchAnsw
 		if a.Err != nil {
 			continue
 		}
-		if a.Verdict == shedlock.Granted && g.restoredSince(sent) && g.restoredSince(a.Sent) {
+		waitedForRestore := g.restoring == nil && a.Sent.After(g.restored)
+		if a.Verdict == shedlock.Granted && g.restoredSince(sent) && !waitedForRestore {
 			stand = false
 			continue
 		}
-		g.update(cs[i].Name, now, func(m *memo) { m.claimed(cs[i], a.Answer, sent, now) })
+		g.update(cs[i].Name, now, func(m *memo) { m.claimed(cs[i], a.Answer, sent.Time, now) })
 	}
 	return stand
 }

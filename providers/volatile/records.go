@@ -85,7 +85,7 @@ func (g *Guard) ReadRuns(ctx context.Context, names []string) ([]shedlock.RunRec
 
 // SwapRuns implements [shedlock.RunStore].
 func (g *Guard) SwapRuns(ctx context.Context, records []shedlock.RunRecord) ([]bool, error) {
-	sent := time.Now()
+	sent := g.now()
 	versions, err := g.store.WriteRuns(ctx, records)
 	if err != nil {
 		return nil, err
@@ -113,7 +113,7 @@ func (g *Guard) SwapRuns(ctx context.Context, records []shedlock.RunRecord) ([]b
 
 // rememberRuns reports whether the writes stand. One that was on its way during a
 // restore may be from before the restart, and was not put back.
-func (g *Guard) rememberRuns(records []shedlock.RunRecord, versions []int64, sent time.Time) bool {
+func (g *Guard) rememberRuns(records []shedlock.RunRecord, versions []int64, sent moment) bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	now := time.Now()

@@ -100,9 +100,22 @@ func (g *Guard) markLapsed(entries []Entry, lacked []bool) {
 	}
 }
 
-// restoredSince reports whether a restore has run at any time since t. The
+// A moment is when a call was sent. It counts the restores before it, as a clock
+// may be too coarse to tell the order.
+type moment struct {
+	time.Time
+	restores int
+}
+
+func (g *Guard) now() moment {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return moment{time.Now(), g.restores}
+}
+
+// restoredSince reports whether a restore has run at any time since m. The
 // caller holds g.mu.
-func (g *Guard) restoredSince(t time.Time) bool { return g.restoring != nil || g.restored.After(t) }
+func (g *Guard) restoredSince(m moment) bool { return g.restoring != nil || g.restores > m.restores }
 
 // beginRestore waits until no other restore is in progress.
 func (g *Guard) beginRestore(ctx context.Context) error {
@@ -124,7 +137,7 @@ func (g *Guard) endRestore() {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	close(g.restoring)
-	g.restoring, g.restored = nil, time.Now()
+	g.restoring, g.restores, g.restored = nil, g.restores+1, time.Now()
 }
 
 // awaitRestore waits for the end of a restore in progress.

@@ -55,9 +55,10 @@ type Guard struct {
 
 	mu    sync.Mutex
 	memos map[string]*memo
-	// restoring, if not nil, is closed when the restore in progress ends, and
-	// restored is when the latest one did.
+	// restoring, if not nil, is closed when the restore in progress ends. restores
+	// counts those that have ended, the latest at restored.
 	restoring chan struct{}
+	restores  int
 	restored  time.Time
 	// timer is nil unless a check is running or due.
 	timer  *time.Timer
