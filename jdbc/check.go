@@ -4,126 +4,114 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/shedlock-go/shedlock"
+	"github.com/shedlock-go/shedlock/jdbc/internal/dialect"
+	"github.com/shedlock-go/shedlock/jdbc/internal/pool"
 	"github.com/shedlock-go/shedlock/providers/storeutil"
 )
 
-// checkedPages bounds how many pages of rows Check reads.
-const checkedPages = 100
-
-// Check implements [shedlock.Checker]. It examines the table, its collation,
-// the server's role, the user's rights and up to 100,000 rows.
-func (p *Provider) Check(ctx context.Context) []shedlock.Finding {
-	t, err := p.examine(ctx, false)
-	if err != nil {
-		return []shedlock.Finding{failure("table", err)}
-	}
-	nameType, _, _ := t.dialect.types()
-	findings := []shedlock.Finding{
-		storeutil.Healthy("table", "%s has a unique name", p.tableName),
-		t.nameColumn.checkCollation(", or change the column to " + nameType),
-		t.checkTimes(),
-	}
-	err = t.session(ctx, p.db, func(q querier) error {
-		findings = append(findings, p.checkWrites(ctx, t, q)...)
-		findings = append(findings, p.checkRows(ctx, t, q)...)
-		return nil
+// Check implements [shedlock.Checker]. It examines the table and any namesakes,
+// its collation, the server's role, the user's rights and up to 100,000 rows.
+func (p *Provider) Check(ctx context.Context) (findings []shedlock.Finding) {
+	var table *lockTable
+	p.locks.Forget()
+	err := p.locks.Do(ctx, false, func(s pool.Session, t *lockTable) error {
+		where, err := p.lockSetup(s.Dialect).Check(ctx, s)
+		if table, findings = t, []shedlock.Finding{where}; t != nil {
+			types := s.Dialect.Types()
+			findings = append(findings, pool.CheckCollation(t.Key, ", or change the column to VARCHAR(64)"+types.Exact), t.checkPrecision(types))
+		}
+		return err
 	})
 	if err != nil {
-		findings = append(findings, failure("connection", err))
+		return []shedlock.Finding{pool.Danger("table", err)}
 	}
-	return findings
+	if table != nil {
+		findings = append(findings, p.checkWrites(ctx)...)
+	}
+	return append(findings, p.checkRows(ctx)...)
 }
 
-// failure splits an error, which has its remedy after a semicolon.
-func failure(check string, err error) shedlock.Finding {
-	f := shedlock.Finding{Check: check, Severity: shedlock.Danger, Detail: explain(err).Error(), Remedy: "Remove the cause and check again."}
-	if at := strings.LastIndex(f.Detail, "; "); at >= 0 && at+3 < len(f.Detail) {
-		f.Detail, f.Remedy = f.Detail[:at], strings.ToUpper(f.Detail[at+2:at+3])+f.Detail[at+3:]
-		if !strings.HasSuffix(f.Remedy, ";") {
-			f.Remedy += "."
-		}
-	}
-	return f
-}
-
-// checkCollation adds otherwise to its remedy.
-func (c *column) checkCollation(otherwise string) shedlock.Finding {
-	if c.folds == "" {
-		return storeutil.Healthy("collation", "names that differ in letter case are different locks")
-	}
-	return shedlock.Finding{
-		Check: "collation", Severity: shedlock.Warning,
-		Detail: fmt.Sprintf(`column %s compares by %s, so names like "Report" and "report" are one lock`, c.name, c.folds),
-		Remedy: "Keep names apart by more than letter case and accents" + otherwise + ".",
-	}
-}
-
-func (t *table) checkTimes() shedlock.Finding {
-	if t.grain == time.Millisecond {
+func (t *lockTable) checkPrecision(types dialect.Types) shedlock.Finding {
+	step := t.Fields[untilField].Precision
+	if step == time.Millisecond {
 		return storeutil.Healthy("precision", "times are kept to the millisecond")
 	}
-	_, want, _ := t.dialect.types()
 	return shedlock.Finding{
 		Check: "precision", Severity: shedlock.Warning,
-		Detail: fmt.Sprintf("times are kept in steps of %v, so a lock may last that much longer", t.grain),
-		Remedy: fmt.Sprintf("Change the time columns to %s.", want),
+		Detail: fmt.Sprintf("times are kept in steps of %v, so a lock may last that much longer", step),
+		Remedy: fmt.Sprintf("Change the time columns to %s.", types.Time),
 	}
 }
 
 // checkWrites sends writes that match no row.
-func (p *Provider) checkWrites(ctx context.Context, t *table, q querier) []shedlock.Finding {
-	found, err := p.read(ctx, t, q, nil)
-	if found.state == readOnly {
-		err = errReadOnly
-	}
-	for _, statement := range []string{
-		"UPDATE {table} SET {until} = {until}, {at} = {at}, {by} = {by} WHERE 1 = 0",
-		"INSERT INTO {table} ({name}, {until}, {at}, {by}) SELECT {name}, {until}, {at}, {by} FROM {table} WHERE 1 = 0",
-	} {
-		if err == nil {
-			_, err = q.ExecContext(ctx, t.expand(statement))
+func (p *Provider) checkWrites(ctx context.Context) []shedlock.Finding {
+	err := p.locks.Do(ctx, false, func(s pool.Session, t *lockTable) error {
+		if snapshot, err := s.Dialect.Select(ctx, s.Conn, nil, nil); err != nil || t == nil {
+			return err
+		} else if snapshot.ReadOnly {
+			return dialect.ErrReadOnly
 		}
-	}
+		unmatched := dialect.Change{Row: dialect.Row{Key: "shedlock-check", Values: row{until: day, at: day}.values()}, Version: "none"}
+		if _, err := s.Write(ctx, t.sql(), []dialect.Change{unmatched}, time.Time{}); err != nil {
+			return err
+		}
+		columns := t.ColumnList(s.Dialect)
+		_, err := s.Conn.ExecContext(ctx, "INSERT INTO "+t.Name+" ("+columns+") SELECT "+columns+" FROM "+t.Name+" WHERE 1 = 0")
+		return err
+	})
 	switch {
 	case err == nil:
 		return []shedlock.Finding{storeutil.Healthy("read-only", "the database takes writes"), storeutil.Healthy("rights", "the user may read, add and change locks")}
-	case classify(err) == readOnlyFault:
-		return []shedlock.Finding{failure("read-only", err)}
+	case dialect.Classify(err) == dialect.Denied:
+		return []shedlock.Finding{pool.Danger("rights", err)}
 	}
-	return []shedlock.Finding{failure("rights", err)}
+	return []shedlock.Finding{pool.Danger("read-only", err)}
 }
 
-func (p *Provider) checkRows(ctx context.Context, t *table, q querier) []shedlock.Finding {
+func (p *Provider) checkRows(ctx context.Context) []shedlock.Finding {
 	var corrupt []shedlock.Finding
-	zone := storeutil.Healthy("timezone", "no row needs a time zone")
-	if t.zoneStated {
-		zone = storeutil.Healthy("timezone", "times are written and read in %v", t.zone)
+	zone := storeutil.Healthy("timezone", "no row needs a time zone; before a Java node joins, set timezone on every Go node: "+
+		"UTC if Java is set to usingDbTime, else its JVM's zone")
+	if p.zone != nil {
+		zone = storeutil.Healthy("timezone", "Java nodes must write in %v; shedlock doctor --watch measures whether they do", p.zone)
 	}
-	after := ""
-	for range checkedPages {
-		found, err := p.readPage(ctx, t, q, "", after)
-		if err != nil {
-			return append(corrupt, failure("rows", err))
-		}
-		for i := range found.rows {
-			after = found.rows[i].name
-			switch l, err := t.decode(&found.rows[i], found.now); {
+	err := p.firstPages(ctx, func(found page) {
+		for _, r := range found.rows {
+			switch l, err := found.table.decode(&r, found.now); {
 			case errors.Is(err, errNoZone):
-				zone = failure("timezone", err)
+				zone = pool.Danger("timezone", err)
 			case err != nil:
-				corrupt = []shedlock.Finding{failure("rows", err)}
-			case !l.marked && t.since(&l) > l.now+shedlock.MaxTickLead.Milliseconds():
-				zone = failure("timezone", fmt.Errorf("read in %v, lock %q was taken in the future, at %s; set timezone to the zone in which %.300q writes",
-					t.zone, after, storeutil.FromMillis(t.since(&l)).Format(time.RFC3339), l.owner))
+				corrupt = []shedlock.Finding{pool.Danger("rows", err)}
+			case l.row.fromJava() && l.Since.Sub(found.now) > shedlock.MaxTickLead:
+				zone = pool.Danger("timezone", fmt.Errorf("read in %v, lock %q was taken in the future, at %s; set timezone to the zone in which %.300q writes",
+					p.zone, r.Key, l.Since.Format(time.RFC3339), l.Owner))
 			}
 		}
-		if len(found.rows) < pageSize {
-			break
-		}
+	})
+	if err != nil {
+		return append(corrupt, pool.Danger("rows", err))
+	}
+	if err := p.zoneCheck.err(); err != nil {
+		zone = pool.Danger("timezone", err)
 	}
 	return append(corrupt, zone)
+}
+
+// firstPages calls visit with the pages of the first [maxRows] rows.
+func (p *Provider) firstPages(ctx context.Context, visit func(page)) error {
+	enough, rows := errors.New("enough"), 0
+	err := p.eachPage(ctx, "", func(found page) error {
+		visit(found)
+		if rows += len(found.rows); rows >= maxRows {
+			return enough
+		}
+		return nil
+	})
+	if errors.Is(err, enough) {
+		return nil
+	}
+	return err
 }

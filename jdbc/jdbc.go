@@ -12,66 +12,94 @@ import (
 	"sync/atomic"
 
 	"github.com/shedlock-go/shedlock"
+	"github.com/shedlock-go/shedlock/jdbc/internal/dialect"
+	"github.com/shedlock-go/shedlock/jdbc/internal/pool"
 )
 
 const (
-	// Larger batches cost MySQL more for each row, and leave a second core idle.
-	batchSize    = 64
-	batchFlights = 1
+	// Larger batches cost MySQL more for each row.
+	batchSize       = 128
+	batchesInFlight = 3
 )
 
 // Provider is a [shedlock.Provider] over one SQL table, with all the optional
-// interfaces. Each of its statements commits alone, so no transaction of the
-// caller's affects a lock and no dead node leaves a row locked.
+// interfaces. It keeps run records in a second table. Each of its writes commits
+// by itself, so no transaction of the caller's affects a lock.
 type Provider struct {
-	db *sql.DB
 	config
-	// table is how the table last looked, or nil if it must be looked at.
-	table atomic.Pointer[table]
-	// loading is full while a call looks at the table.
-	loading chan struct{}
-	// surveyed is set once a look at the rows found none that needs a time zone.
-	surveyed atomic.Bool
+	locks *pool.Pool[lockTable]
+	runs  *pool.Pool[dialect.Table]
+	// zoneCheck compares the time zone with Java's writes, as claims meet them.
+	zoneCheck zoneCheck
+	// sampled is set once the first page of rows had none that needs a time zone.
+	sampled atomic.Bool
 }
 
 var _ interface {
 	shedlock.Provider
 	shedlock.Batcher
+	shedlock.BatchInspector
 	shedlock.Lister
 	shedlock.Unlocker
+	shedlock.Pruner
+	shedlock.RunStore
 	shedlock.Checker
+	shedlock.Creator
+	shedlock.Watcher
 } = (*Provider)(nil)
 
 // New returns a provider that uses db, whatever its driver and settings, and is
 // safe for concurrent use. It does not touch the database; the first call, or
 // [Provider.Ping], does.
 func New(db *sql.DB, options ...Option) (*Provider, error) {
-	if db == nil {
-		return nil, invalid("the *sql.DB is nil")
-	}
-	c, err := newConfig(options)
-	if err != nil {
+	c, err := newConfig("shedlock", options)
+	if err := errors.Join(err, checkDB(db)); err != nil {
 		return nil, err
 	}
-	return &Provider{db: db, config: c, loading: make(chan struct{}, 1)}, nil
+	return &Provider{config: c, locks: pool.New(db, c.describeLocks), runs: pool.New(db, c.describeRuns)}, nil
 }
 
-// Ping checks that the database answers and that the table is fit for locks,
-// and creates it if it is missing. A table that stays missing is no error yet,
-// since it may be made later; calls fail until then.
+// Ping checks that the database answers and that the table is fit for locks. A
+// missing table is no error: the first claim creates it, or says why it cannot.
 func (p *Provider) Ping(ctx context.Context) error {
-	_, err := p.reload(ctx, p.table.Load())
-	if errors.Is(err, errNoTable) {
+	p.locks.Forget()
+	err := p.do(ctx, false, func(pool.Session, *lockTable) error { return nil })
+	if errors.Is(err, pool.ErrNoTable) {
 		return nil
 	}
-	return explain(err)
+	return err
 }
 
-// Close does nothing: it leaves the [sql.DB] open.
-func (p *Provider) Close() error { return nil }
+// Created reports whether the table of locks exists. Only a claim or the write of
+// a run record creates it.
+func (p *Provider) Created(ctx context.Context) (bool, error) { return p.locks.Created(ctx) }
+
+// Close does nothing, since the provider keeps no resources and the [sql.DB] is
+// the caller's. It makes the provider a providers.Store.
+func (*Provider) Close() error { return nil }
 
 // Traits implements [shedlock.Provider].
 func (*Provider) Traits() shedlock.Traits { return shedlock.Traits{} }
 
 // BatchLimits implements [shedlock.Batcher].
-func (*Provider) BatchLimits() (size, flights int) { return batchSize, batchFlights }
+func (*Provider) BatchLimits() (size, inFlight int) { return batchSize, batchesInFlight }
+
+// do is [pool.Pool.Do] on the table of locks. Without a time zone it first looks
+// for rows of Java's, since those nodes may misread our times as well.
+func (p *Provider) do(ctx context.Context, create bool, do func(pool.Session, *lockTable) error) error {
+	return p.locks.Do(ctx, create, func(s pool.Session, t *lockTable) error {
+		if t != nil && !t.zoneStated && !p.sampled.Load() {
+			first, err := readPage(ctx, s, t, "", "")
+			if err != nil {
+				return err
+			}
+			for _, r := range first.rows {
+				if _, err := t.decode(&r, first.now); errors.Is(err, errNoZone) {
+					return err
+				}
+			}
+			p.sampled.Store(true)
+		}
+		return do(s, t)
+	})
+}

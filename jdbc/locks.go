@@ -3,109 +3,12 @@ package jdbc
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/shedlock-go/shedlock"
+	"github.com/shedlock-go/shedlock/providers/rules"
 	"github.com/shedlock-go/shedlock/providers/storeutil"
 )
-
-func errorsOf(calls []call, err error) ([]error, error) {
-	if err != nil {
-		return nil, err
-	}
-	errs := make([]error, len(calls))
-	for i := range calls {
-		errs[i] = calls[i].err
-	}
-	return errs, nil
-}
-
-// AcquireBatch implements [shedlock.Batcher].
-func (p *Provider) AcquireBatch(ctx context.Context, cs []shedlock.Claim) ([]shedlock.BatchAnswer, error) {
-	answers := make([]shedlock.BatchAnswer, len(cs))
-	calls, err := p.settle(ctx, len(cs), func(i int) string { return cs[i].Name }, func(t *table, c *call, l *lock) (*change, error) {
-		return t.acquire(&cs[c.index], &answers[c.index].Answer, c.tried, l)
-	})
-	if err != nil {
-		return nil, err
-	}
-	for i := range calls {
-		if err := calls[i].err; err != nil {
-			answers[i] = shedlock.BatchAnswer{Err: err}
-		}
-	}
-	return answers, nil
-}
-
-// granted is the answer to the claim that wrote m.
-func (m *mark) granted() shedlock.Answer {
-	return shedlock.Answer{Verdict: shedlock.Granted, Token: m.token, LastTick: storeutil.FromMillis(m.previous)}
-}
-
-func (t *table) acquire(c *shedlock.Claim, a *shedlock.Answer, tried *change, l *lock) (*change, error) {
-	if l.ownedBy(c.Owner) && (l.live() || tried != nil) {
-		*a = l.granted()
-		return nil, nil
-	}
-	if *a = c.Judge(l.record()); a.Verdict != shedlock.Granted {
-		if tried != nil && tried.end <= l.now {
-			// The refusal may be the work of our own write, since expired.
-			return nil, shedlock.Transient(errors.New("the lock ended before the claim was known to have won or lost"))
-		}
-		return nil, nil
-	}
-	m := mark{owner: c.Owner, token: a.Token, tick: l.tick, previous: l.tick}
-	if !c.Tick.IsZero() {
-		m.tick = c.Tick.UnixMilli()
-	}
-	next := t.rewrite(l, m, l.now+c.For.Milliseconds())
-	next.at = l.now + int64(offsetAt(t.zone, l.now))*minute
-	next.at -= next.at % t.grain.Milliseconds()
-	return next, t.byColumn.fits("owner", next.by)
-}
-
-// ExtendBatch implements [shedlock.Batcher].
-func (p *Provider) ExtendBatch(ctx context.Context, es []shedlock.Extension) ([]error, error) {
-	return errorsOf(p.settle(ctx, len(es), func(i int) string { return es[i].Name }, func(t *table, c *call, l *lock) (*change, error) {
-		e := &es[c.index]
-		end := l.now + e.For.Milliseconds()
-		if c.tried != nil {
-			end = c.tried.end
-		}
-		switch {
-		case !l.ownedBy(e.Owner) || !l.live():
-			return nil, shedlock.ErrLost
-		case l.until >= end:
-			return nil, nil
-		}
-		return t.rewrite(l, l.mark, end), nil
-	}))
-}
-
-// ReleaseBatch implements [shedlock.Batcher].
-func (p *Provider) ReleaseBatch(ctx context.Context, rs []shedlock.Release) ([]error, error) {
-	return errorsOf(p.settle(ctx, len(rs), func(i int) string { return rs[i].Name }, func(t *table, c *call, l *lock) (*change, error) {
-		r, m := &rs[c.index], l.mark
-		ours := l.ownedBy(r.Owner) && (l.live() || r.Abandon)
-		switch {
-		case !ours && c.tried != nil && c.tried.end <= l.now:
-			// It was ours at the last read, and is over as we wanted.
-			return nil, nil
-		case !ours:
-			return nil, shedlock.ErrLost
-		case r.Abandon:
-			if m.tick = m.previous; m == l.mark && !l.live() {
-				return nil, nil
-			}
-		case c.tried != nil && c.tried.end == l.until:
-			return nil, nil
-		}
-		next := t.rewrite(l, m, l.now+r.Hold.Milliseconds())
-		if next.end == l.until && m == l.mark {
-			return nil, nil
-		}
-		return next, nil
-	}))
-}
 
 // Acquire implements [shedlock.Provider].
 func (p *Provider) Acquire(ctx context.Context, c shedlock.Claim) (shedlock.Answer, error) {
@@ -121,7 +24,71 @@ func (p *Provider) Extend(ctx context.Context, e shedlock.Extension) error {
 	return storeutil.Only(p.ExtendBatch(ctx, []shedlock.Extension{e}))
 }
 
-// Release implements [shedlock.Provider].
+// Release implements [shedlock.Provider]. It never deletes a row, which Java
+// would not add again.
 func (p *Provider) Release(ctx context.Context, r shedlock.Release) error {
 	return storeutil.Only(p.ReleaseBatch(ctx, []shedlock.Release{r}))
+}
+
+// AcquireBatch implements [shedlock.Batcher].
+func (p *Provider) AcquireBatch(ctx context.Context, cs []shedlock.Claim) ([]shedlock.BatchAnswer, error) {
+	answers := make([]shedlock.BatchAnswer, len(cs))
+	names := collect(cs, func(c shedlock.Claim) string { return c.Name })
+	errs, err := p.update(ctx, names, true, func(i int, l lock, sent *rules.Entry) (next *rules.Entry, err error) {
+		if sent != nil && l.Owner == sent.Owner {
+			// Our write won, even if the lock was so short that it has ended.
+			answers[i].Answer = shedlock.Answer{Verdict: shedlock.Granted, Token: l.Token, LastTick: l.PreviousTick}
+			return nil, nil
+		}
+		if err := p.zoneCheck.err(); err != nil {
+			return nil, err
+		}
+		answers[i].Answer, next = rules.Acquire(l.Entry, l.now, cs[i])
+		if next == nil && sent != nil && !sent.Live(l.now) {
+			// The refusal may be the work of our own write, since ended and replaced.
+			return nil, shedlock.Transient(errors.New("the lock ended before the claim was known to have won or lost"))
+		}
+		return next, nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	for i, err := range errs {
+		if err != nil {
+			answers[i] = shedlock.BatchAnswer{Err: err}
+		}
+	}
+	return answers, nil
+}
+
+// ExtendBatch implements [shedlock.Batcher].
+func (p *Provider) ExtendBatch(ctx context.Context, es []shedlock.Extension) ([]error, error) {
+	names := collect(es, func(e shedlock.Extension) string { return e.Name })
+	return lostToJava(p.update(ctx, names, false, func(i int, l lock, _ *rules.Entry) (*rules.Entry, error) {
+		return rules.Extend(l.Entry, l.now, es[i])
+	}))
+}
+
+// ReleaseBatch implements [shedlock.Batcher].
+func (p *Provider) ReleaseBatch(ctx context.Context, rs []shedlock.Release) ([]error, error) {
+	names := collect(rs, func(r shedlock.Release) string { return r.Name })
+	return lostToJava(p.update(ctx, names, false, func(i int, l lock, sent *rules.Entry) (*rules.Entry, error) {
+		next, err := rules.Release(l.Entry, l.now, rs[i])
+		if err != nil && sent != nil && !sent.Live(l.now) {
+			// It was ours at the last read, and has ended as we wanted.
+			return nil, nil
+		}
+		return next, err
+	}))
+}
+
+// lostToJava tells a holder that its lock is lost if Java has written the row.
+// That is so even if we cannot read Java's times.
+func lostToJava(errs []error, err error) ([]error, error) {
+	for i, err := range errs {
+		if errors.Is(err, errNoZone) {
+			errs[i] = fmt.Errorf("%w: %w", shedlock.ErrLost, err)
+		}
+	}
+	return errs, err
 }

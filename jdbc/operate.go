@@ -3,105 +3,133 @@ package jdbc
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"strings"
+	"time"
 
 	"github.com/shedlock-go/shedlock"
+	"github.com/shedlock-go/shedlock/jdbc/internal/dialect"
+	"github.com/shedlock-go/shedlock/jdbc/internal/pool"
+	"github.com/shedlock-go/shedlock/providers/rules"
 	"github.com/shedlock-go/shedlock/providers/storeutil"
 )
 
-const pageSize = 1000
-
 // Inspect implements [shedlock.Provider]. It also works on a read-only server.
-func (p *Provider) Inspect(ctx context.Context, name string) (record shedlock.Record, err error) {
-	var unreadable error
-	err = p.with(ctx, func(t *table, q querier) error {
-		found, err := p.read(ctx, t, q, []string{name})
-		var r *row
-		if len(found.rows) > 0 {
-			r = &found.rows[0]
-		}
-		record, unreadable = t.fullRecord(name, r, &found)
-		return err
-	})
-	return record, cmp.Or(err, unreadable)
-}
-
-func (t *table) fullRecord(name string, r *row, found *reading) (shedlock.Record, error) {
-	l, err := t.decode(r, found.now)
+func (p *Provider) Inspect(ctx context.Context, name string) (shedlock.Record, error) {
+	records, err := p.InspectBatch(ctx, []string{name})
 	if err != nil {
 		return shedlock.Record{}, err
 	}
-	record := l.record()
-	record.Name, record.Since = name, storeutil.FromMillis(t.since(&l))
-	return record, nil
+	return records[0], nil
 }
 
-var likeEscaper = strings.NewReplacer("!", "!!", "%", "!%", "_", "!_")
-
-// startsWith returns a pattern for LIKE with the escape "!".
-func startsWith(prefix string) string { return likeEscaper.Replace(prefix) + "%" }
-
-// List implements [shedlock.Lister], in the table's order of the names. A row
-// that cannot be understood is an error once the others have been listed.
-func (p *Provider) List(ctx context.Context, prefix string, page func([]shedlock.Record) error) error {
+// InspectBatch implements [shedlock.BatchInspector].
+func (p *Provider) InspectBatch(ctx context.Context, names []string) ([]shedlock.Record, error) {
+	var records []shedlock.Record
 	var unreadable error
-	for after := ""; ; {
-		var t *table
-		var found reading
-		err := p.with(ctx, func(current *table, q querier) (err error) {
-			t = current
-			found, err = p.readPage(ctx, t, q, prefix, after)
-			return err
+	err := p.do(ctx, false, func(s pool.Session, t *lockTable) error {
+		found, snapshot, err := s.Find(ctx, t.sql(), names)
+		records = collect(names, func(name string) shedlock.Record {
+			l, err := t.decode(first(found[name]), snapshot.Now)
+			unreadable = cmp.Or(unreadable, err)
+			return l.Record(name, l.now)
 		})
-		if err != nil {
-			return err
-		}
-		records := make([]shedlock.Record, 0, len(found.rows))
-		for i := range found.rows {
-			r := &found.rows[i]
-			// LIKE may ignore letter case.
-			if after = r.name; !strings.HasPrefix(r.name, prefix) {
-				continue
-			}
-			if record, err := t.fullRecord(r.name, r, &found); err == nil {
-				records = append(records, record)
-			} else if unreadable == nil {
-				unreadable = err
-			}
-		}
-		if err := page(records); err != nil || len(found.rows) < pageSize {
-			return cmp.Or(err, unreadable)
-		}
+		return err
+	})
+	if err := cmp.Or(err, unreadable); err != nil {
+		return nil, err
 	}
+	return records, nil
 }
 
-func (p *Provider) readPage(ctx context.Context, t *table, q querier, prefix, after string) (reading, error) {
-	found, err := p.read(ctx, t, q, nil)
-	if err != nil {
-		return found, err
+// A page is some rows of a table, and the database's time just before they were read.
+type page struct {
+	table *lockTable
+	rows  []dialect.Row
+	now   time.Time
+}
+
+func readPage(ctx context.Context, s pool.Session, t *lockTable, prefix, after string) (page, error) {
+	clock, err := s.Dialect.Select(ctx, s.Conn, nil, nil)
+	found := page{table: t, now: clock.Now}
+	if err == nil && t != nil {
+		found.rows, err = s.Dialect.Page(ctx, s.Conn, t.sql(), prefix, after)
 	}
-	query, args := t.queries.page(prefix, after)
-	err = found.scan(ctx, q, query, args)
 	return found, err
 }
 
-// Unlock implements [shedlock.Unlocker]. It marks a row of Java's as Go's, so
+// eachPage calls visit with each page of the names that start with prefix, by
+// the table's collation, until that returns an error. It keeps no connection meanwhile.
+func (p *Provider) eachPage(ctx context.Context, prefix string, visit func(page) error) error {
+	for after := ""; ; {
+		var found page
+		err := p.locks.Do(ctx, false, func(s pool.Session, t *lockTable) (err error) {
+			found, err = readPage(ctx, s, t, prefix, after)
+			return err
+		})
+		if err == nil {
+			err = visit(found)
+		}
+		if err != nil || len(found.rows) < dialect.PageSize {
+			return err
+		}
+		after = found.rows[len(found.rows)-1].Key
+	}
+}
+
+// List implements [shedlock.Lister], in the table's order of the names. A row
+// that cannot be understood is an error once the others have been listed.
+func (p *Provider) List(ctx context.Context, prefix string, yield func([]shedlock.Record) error) error {
+	var unreadable error
+	err := p.eachPage(ctx, prefix, func(found page) error {
+		records := make([]shedlock.Record, 0, len(found.rows))
+		for _, r := range found.rows {
+			// The collation may ignore letter case.
+			if !strings.HasPrefix(r.Key, prefix) {
+				continue
+			}
+			l, err := found.table.decode(&r, found.now)
+			if unreadable = cmp.Or(unreadable, err); err == nil {
+				records = append(records, l.Record(r.Key, l.now))
+			}
+		}
+		return yield(records)
+	})
+	return cmp.Or(err, unreadable)
+}
+
+// Unlock implements [shedlock.Unlocker]. It rewrites a row of Java's as Go's, so
 // that its holder's release finds nothing to prolong.
 func (p *Provider) Unlock(ctx context.Context, seen shedlock.Record, forgetTick bool) error {
-	return storeutil.Only(errorsOf(p.settle(ctx, 1, func(int) string { return seen.Name }, func(t *table, _ *call, l *lock) (*change, error) {
-		m := l.mark
-		if forgetTick {
-			m.tick, m.previous = 0, 0
-		}
-		switch {
-		case l.live() && l.owner != seen.Owner:
-			return nil, shedlock.ErrHeld
-		case !l.live() && m == l.mark:
+	return storeutil.Only(p.update(ctx, []string{seen.Name}, false, func(_ int, l lock, _ *rules.Entry) (*rules.Entry, error) {
+		return rules.Unlock(l.Entry, l.now, seen, forgetTick)
+	}))
+}
+
+// Prunable implements [shedlock.Pruner]. A Java node adds a name's row only
+// once, and skips the job from then on if the row is gone. So no row is prunable
+// if [WithTimeZone] says that Java shares the table, nor one that Go never took.
+func (p *Provider) Prunable(seen shedlock.Record) bool { return p.zone == nil && seen.Token > 0 }
+
+// Prune implements [shedlock.Pruner]. The user needs the right to DELETE.
+func (p *Provider) Prune(ctx context.Context, seen []shedlock.Record) ([]bool, error) {
+	deleted := make([]bool, len(seen))
+	names := collect(seen, func(r shedlock.Record) string { return r.Name })
+	errs, err := p.update(ctx, names, false, func(i int, l lock, sent *rules.Entry) (*rules.Entry, error) {
+		if l.stored == nil {
+			deleted[i] = sent != nil
 			return nil, nil
-		case !l.marked:
-			m.owner = fmt.Sprintf("%.120s", m.owner)
 		}
-		return t.rewrite(l, m, l.now), nil
-	})))
+		if deleted[i] = p.Prunable(seen[i]) && rules.Prune(l.Entry, l.now, seen[i]); deleted[i] {
+			return deletion, nil
+		}
+		return nil, nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	// A row that was locked, or taken by Java, is in use.
+	for i, err := range errs {
+		deleted[i] = deleted[i] && err == nil
+	}
+	return deleted, nil
 }

@@ -2,13 +2,15 @@ package jdbc
 
 import (
 	"cmp"
-	"errors"
+	"database/sql"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/shedlock-go/shedlock"
+	"github.com/shedlock-go/shedlock/jdbc/internal/dialect"
 )
 
 // An Option changes how [New] uses the database.
@@ -17,7 +19,12 @@ type Option func(*config)
 // WithTable names the table, as "table" or "schema.table". The default is
 // "shedlock". Names follow SQL's rules, as in Java: PostgreSQL reads them in
 // lower case unless they are in double quotes.
-func WithTable(name string) Option { return func(c *config) { c.tableName = name } }
+//
+// Unless a table is named, none is created while the database has one of the
+// default name in another letter case or schema.
+func WithTable(name string) Option {
+	return func(c *config) { c.tableName, c.tableChosen = name, true }
+}
 
 // Columns names the table's columns. An empty field keeps ShedLock's name.
 type Columns struct {
@@ -32,122 +39,87 @@ func WithColumns(columns Columns) Option { return func(c *config) { c.columns = 
 // so without this option one that Java wrote is an error.
 func WithTimeZone(zone *time.Location) Option { return func(c *config) { c.zone = zone } }
 
+// WithSessionTimeZone states the time zone of Java's database sessions, which on
+// PostgreSQL is that of the JVM. It is needed beside [WithTimeZone] where Java
+// is set to usingDbTime and the columns are timestamptz: the database then takes
+// Java's UTC for a time in that zone. The same goes for a TIMESTAMP on a MySQL
+// server in UTC, if Java's connections set another zone.
+func WithSessionTimeZone(zone *time.Location) Option {
+	return func(c *config) { c.sessionZone = zone }
+}
+
 // WithoutCreate makes a missing table an error that shows its definition.
 func WithoutCreate() Option { return func(c *config) { c.noCreate = true } }
 
 type config struct {
 	tableName string
-	columns   Columns
-	// zone is nil unless it was stated.
-	zone     *time.Location
-	noCreate bool
+	// tableChosen is set unless tableName is the default.
+	tableChosen bool
+	// table is tableName in its parts, as they were typed.
+	table   dialect.TableName
+	columns Columns
+	// The zones are nil unless they were stated.
+	zone, sessionZone *time.Location
+	noCreate          bool
 }
 
 // An identifier is bare, or in double quotes or backticks.
 const identifier = "(\"[^\"\\pC]+\"|`[^`\\pC]+`|[\\pL\\pN_$-]+)"
-
-// maxIdentifier is the length in bytes beyond which PostgreSQL cuts a name short.
-const maxIdentifier = 63
 
 var (
 	tableSyntax  = regexp.MustCompile(`^(?:` + identifier + `\.)?` + identifier + `$`)
 	columnSyntax = regexp.MustCompile(`^` + identifier + `$`)
 )
 
-func newConfig(options []Option) (config, error) {
-	c := config{tableName: "shedlock"}
+var defaultColumns = Columns{"name", "lock_until", "locked_at", "locked_by"}
+
+func (c Columns) list() []string { return []string{c.Name, c.LockUntil, c.LockedAt, c.LockedBy} }
+
+func newConfig(defaultTable string, options []Option) (config, error) {
+	c := config{tableName: defaultTable}
 	for _, option := range options {
 		option(&c)
 	}
-	tidy := func(name, fallback string) string { return cmp.Or(strings.TrimSpace(name), fallback) }
-	c.tableName = strings.TrimSpace(c.tableName)
-	c.columns = Columns{
-		tidy(c.columns.Name, "name"), tidy(c.columns.LockUntil, "lock_until"),
-		tidy(c.columns.LockedAt, "locked_at"), tidy(c.columns.LockedBy, "locked_by"),
+	parts, err := parseIdentifiers("table", strings.TrimSpace(c.tableName), tableSyntax)
+	if err != nil {
+		return c, err
 	}
-	err := checkIdentifier("table", c.tableName, tableSyntax)
-	seen := map[string]bool{}
-	for _, column := range []string{c.columns.Name, c.columns.LockUntil, c.columns.LockedAt, c.columns.LockedBy} {
-		err = errors.Join(err, checkIdentifier("column", column, columnSyntax))
-		if seen[column] {
-			err = errors.Join(err, invalid("two columns are named %q", column))
+	c.table = dialect.TableName{Schema: parts[0], Name: parts[1]}
+	columns := c.columns.list()
+	for i, fallback := range defaultColumns.list() {
+		columns[i] = cmp.Or(strings.TrimSpace(columns[i]), fallback)
+		if _, err := parseIdentifiers("column", columns[i], columnSyntax); err != nil {
+			return c, err
 		}
-		seen[column] = true
+		if slices.Contains(columns[:i], columns[i]) {
+			return c, invalid("two columns are named %q", columns[i])
+		}
 	}
-	return c, err
+	c.columns = Columns{columns[0], columns[1], columns[2], columns[3]}
+	return c, nil
 }
 
-func checkIdentifier(what, name string, syntax *regexp.Regexp) error {
+// parseIdentifiers returns the groups of syntax in name.
+func parseIdentifiers(what, name string, syntax *regexp.Regexp) ([]string, error) {
 	parts := syntax.FindStringSubmatch(name)
 	if parts == nil {
-		return invalid("bad %s name %.200q: use letters, digits, _, $ and -, or put it in double quotes", what, name)
+		return nil, invalid("bad %s name %.200q: use letters, digits, _, $ and -, or put it in double quotes", what, name)
 	}
 	for _, part := range parts[1:] {
-		if len(unquote(part)) > maxIdentifier {
-			return invalid("bad %s name %.200q: it is longer than %d bytes", what, name, maxIdentifier)
+		if len(dialect.Unquote(part)) > dialect.MaxIdentifier {
+			return nil, invalid("bad %s name %.200q: it is longer than %d bytes", what, name, dialect.MaxIdentifier)
 		}
+	}
+	return parts[1:], nil
+}
+
+func checkDB(db *sql.DB) error {
+	if db == nil {
+		return invalid("the *sql.DB is nil")
 	}
 	return nil
 }
 
-func unquote(identifier string) string {
-	if strings.HasPrefix(identifier, `"`) || strings.HasPrefix(identifier, "`") {
-		return identifier[1 : len(identifier)-1]
-	}
-	return identifier
-}
-
 func invalid(format string, args ...any) error {
 	return fmt.Errorf("%w: %s", shedlock.ErrConfig, fmt.Sprintf(format, args...))
-}
-
-// names are the identifiers of a table, quoted for one dialect.
-type names struct {
-	table, name, until, at, by string
-}
-
-func (c *config) names(d dialect) names {
-	schema, table := c.schemaAndTable()
-	if table = quote(d, table); schema != "" {
-		table = quote(d, schema) + "." + table
-	}
-	return names{table, quote(d, c.columns.Name), quote(d, c.columns.LockUntil), quote(d, c.columns.LockedAt), quote(d, c.columns.LockedBy)}
-}
-
-// schemaAndTable splits the table's name into identifiers as they were typed.
-func (c *config) schemaAndTable() (schema, table string) {
-	parts := tableSyntax.FindStringSubmatch(c.tableName)
-	return parts[1], parts[2]
-}
-
-// expand puts the names into a statement, in place of {table}, {name}, {until},
-// {at} and {by}. More placeholders and their values may follow, in pairs.
-func (n names) expand(statement string, more ...string) string {
-	statement = strings.NewReplacer(more...).Replace(statement)
-	return strings.NewReplacer("{table}", n.table, "{name}", n.name, "{until}", n.until, "{at}", n.at, "{by}", n.by).Replace(statement)
-}
-
-// Schema returns the statement that creates the table on "mysql", "mariadb",
-// "postgres" or "sqlite". It heeds [WithTable] and [WithColumns].
-func Schema(dialectName string, options ...Option) (string, error) {
-	d := dialects[strings.ToLower(strings.TrimSpace(dialectName))]
-	if d == nil {
-		return "", invalid("unknown dialect %q; the known ones are mysql, mariadb, postgres and sqlite", dialectName)
-	}
-	c, err := newConfig(options)
-	if err != nil {
-		return "", err
-	}
-	return c.definition(d), nil
-}
-
-func (c *config) definition(d dialect) string {
-	nameType, timeType, tableOptions := d.types()
-	return c.names(d).expand(`CREATE TABLE IF NOT EXISTS {table} (
-    {name} ` + nameType + ` NOT NULL,
-    {until} ` + timeType + ` NOT NULL,
-    {at} ` + timeType + ` NOT NULL,
-    {by} VARCHAR(255) NOT NULL,
-    PRIMARY KEY ({name})
-)` + tableOptions + ";")
 }

@@ -3,21 +3,35 @@ package jdbc
 import (
 	"errors"
 	"math/rand/v2"
+	"strconv"
 	"testing"
 	"time"
+
+	"github.com/shedlock-go/shedlock/jdbc/internal/dialect"
+	"github.com/shedlock-go/shedlock/providers/rules"
 )
 
-func TestMarkFormat(t *testing.T) {
-	m := mark{owner: "host:12:abc-1", token: 1798874872000123, tick: 1798874860000, offset: -210}
+func TestHolderFormat(t *testing.T) {
+	m := holder{owner: "host:12:abc-1", token: 1798874872000123, lastTick: 1798874860000, offset: -210}
 	const text = "host:12:abc-1|1798874872000123|1798874860000|0000000000000|-0330"
-	if got, err := parseMark(text); m.String() != text || got != m || err != nil {
-		t.Errorf("%+v is written as %s, and %s read as %+v, %v", m, &m, text, got, err)
+	if got, err := parseHolder(text); m.String() != text || got != m || err != nil {
+		t.Errorf("%+v is written as %s, and %s read as %+v, %v", m, m, text, got, err)
 	}
 	for _, java := range []string{"", "host", "a|b|c|d|e", text + " "} {
-		if _, err := parseMark(java); !errors.Is(err, errNoMark) {
-			t.Errorf("%q: got %v, want errNoMark", java, err)
+		if _, err := parseHolder(java); !errors.Is(err, errNotGo) {
+			t.Errorf("%q: got %v, want errNotGo", java, err)
 		}
 	}
+}
+
+func tableIn(zone *time.Location) *lockTable {
+	exact := dialect.Field{Column: dialect.Column{Precision: time.Millisecond}}
+	return &lockTable{Table: dialect.Table{Fields: []dialect.Field{exact, exact, {}}}, zone: zoneOf(zone), zoneStated: true}
+}
+
+// asRead returns r as a dialect reads it.
+func (r row) asRead() *dialect.Row {
+	return &dialect.Row{Key: "job", Values: []string{strconv.FormatInt(r.until, 10), strconv.FormatInt(r.at, 10), r.by}}
 }
 
 func FuzzRow(f *testing.F) {
@@ -25,20 +39,21 @@ func FuzzRow(f *testing.F) {
 	f.Add("|9999999999999999|179887486000x|0000000000000|*0099", int64(-1), int64(1<<62))
 	f.Add("java-host", int64(1<<63-1), int64(-1<<63))
 	now := time.UnixMilli(1798874872000)
-	table := &table{zone: berlin(f), zoneStated: true, grain: time.Millisecond}
+	table := tableIn(berlin(f))
 	f.Fuzz(func(t *testing.T, by string, until, at int64) {
-		l, err := table.decode(&row{"job", by, number{value: until}, number{value: at}}, now)
-		if err != nil {
+		l, err := table.decode(row{until, at, by}.asRead(), now)
+		if err != nil || len(l.Owner) > maxOwner {
 			return
 		}
-		if r := l.record(); r.Held != (r.Left > 0) || r.Token < 0 {
+		if r := l.Record("job", l.now); r.Held != l.Until.After(now) || r.Token < 0 {
 			t.Fatalf("%q reads as %+v", by, r)
 		}
 		// Whatever was read can be written back and read again.
-		c := table.rewrite(&l, l.mark, l.now+minute)
-		again, err := table.decode(&row{by: c.by, until: number{value: c.until}}, now)
-		if again.offset = l.offset; err != nil || again.mark != l.mark || again.until != l.now+minute {
-			t.Fatalf("%+v came back as %+v, %v", l, again, err)
+		want := l.Entry
+		want.Until = now.Add(time.Minute)
+		again, err := table.decode(table.encode(l, want).asRead(), now)
+		if want.Since = again.Since; err != nil || again.Entry != want {
+			t.Fatalf("%+v came back as %+v, %v", want, again.Entry, err)
 		}
 	})
 }
@@ -60,20 +75,19 @@ func TestTimesAroundClockChanges(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		digits := func(millis int64) int64 { return millis + int64(offsetAt(zone, millis))*minute }
-		table := &table{zone: zone, zoneStated: true, grain: time.Millisecond}
+		table := tableIn(zone)
 		for range 2000 {
 			_, change := time.Date(2027, time.Month(1+random.IntN(12)), 1, 0, 0, 0, 0, zone).ZoneBounds()
 			now := change.UnixMilli() + random.Int64N(240*minute) - 120*minute
 			end := now + 1 + random.Int64N(120*minute)
-			c := table.rewrite(&lock{now: now}, mark{}, end)
-			if l, err := table.decode(&row{by: c.by, until: number{value: c.until}}, time.UnixMilli(now)); err != nil || l.until != end {
-				t.Fatalf("%s: the end %d reads as %d, %v", name, end, l.until, err)
+			r := table.encode(lock{now: rules.At(time.UnixMilli(now)), stored: &dialect.Row{}}, rules.Entry{Until: time.UnixMilli(end)})
+			if l, err := table.decode(r.asRead(), time.UnixMilli(now)); err != nil || l.Until.UnixMilli() != end {
+				t.Fatalf("%s: the end %d reads as %v, %v", name, end, l.Until, err)
 			}
-			if _, late := instants(zone, digits(end)); late < end || late > end+60*minute {
+			if _, late := table.zone.instants(table.zone.local(end)); late < end || late > end+60*minute {
 				t.Fatalf("%s: Java's end %d reads as %d", name, end, late)
 			}
-			if during := now + random.Int64N(end-now); digits(during) >= c.until {
+			if during := now + random.Int64N(end-now); table.zone.local(during) >= r.until {
 				t.Fatalf("%s: at %d Java takes a lock that ends at %d", name, during, end)
 			}
 		}

@@ -1,8 +1,10 @@
 package jdbc
 
-import (
-	"time"
-)
+import "time"
+
+// The table's columns hold local times: what a wall clock shows. This package
+// counts one in milliseconds, as if that clock were in UTC. An instant is in
+// Unix milliseconds.
 
 // Lengths in milliseconds.
 const (
@@ -10,18 +12,25 @@ const (
 	day    = 24 * 60 * minute
 )
 
-// offsetAt returns how many minutes a zone is ahead of UTC at a Unix millisecond.
-func offsetAt(zone *time.Location, millis int64) int {
-	_, seconds := time.UnixMilli(millis).In(zone).Zone()
-	return seconds / 60
+// A zone returns how many minutes its local time is ahead of UTC at an instant.
+type zone func(instant int64) (offset int64)
+
+func zoneOf(location *time.Location) zone {
+	return func(instant int64) int64 {
+		_, seconds := time.UnixMilli(instant).In(location).Zone()
+		return int64(seconds / 60)
+	}
 }
 
-// instants returns the Unix milliseconds that digits may mean in a zone. They
-// differ only in an hour that the zone repeats or skips.
-func instants(zone *time.Location, digits int64) (early, late int64) {
-	before, after := offsetAt(zone, digits-day), offsetAt(zone, digits+day)
-	first, second := digits-int64(before)*minute, digits-int64(after)*minute
-	switch firstFits, secondFits := offsetAt(zone, first) == before, offsetAt(zone, second) == after; {
+// local returns the local time at an instant.
+func (z zone) local(instant int64) int64 { return instant + z(instant)*minute }
+
+// instants returns the instants that a local time may mean. They differ only in
+// an hour that the zone repeats or skips.
+func (z zone) instants(local int64) (early, late int64) {
+	before, after := z(local-day), z(local+day)
+	first, second := local-before*minute, local-after*minute
+	switch firstFits, secondFits := z(first) == before, z(second) == after; {
 	case firstFits == secondFits:
 		return min(first, second), max(first, second)
 	case firstFits:
@@ -31,13 +40,22 @@ func instants(zone *time.Location, digits int64) (early, late int64) {
 }
 
 // offsetForEnd returns the offset in which to write the end of a lock. Java
-// compares digits, so it would take an end in a repeated hour for the earlier one.
-func offsetForEnd(zone *time.Location, now, end int64) int {
-	offset, current := offsetAt(zone, end), offsetAt(zone, now)
-	if current > offset {
-		if early, _ := instants(zone, end+int64(offset)*minute); early < end {
-			return current
-		}
+// compares local times, so it would take an end in a repeated hour for the
+// earlier one. If clocks go back at 03:00, a lock from 02:50 to the second 02:10
+// is therefore written as ending at 03:10.
+func (z zone) offsetForEnd(now, end int64) int64 {
+	if early, _ := z.instants(z.local(end)); z(now) > z(end) && early < end {
+		return z(now)
 	}
-	return offset
+	return z(end)
+}
+
+// storedBy returns the zone of what a column holds, read in UTC, if a session in
+// another zone stores z's local times in it. A session in Shanghai that is given
+// 12:00 UTC as "12:00" stores 04:00 UTC, so the result is eight hours behind UTC.
+func (z zone) storedBy(session zone) zone {
+	return func(instant int64) int64 {
+		_, stored := session.instants(z.local(instant))
+		return (stored - instant) / minute
+	}
 }

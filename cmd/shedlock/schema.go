@@ -12,19 +12,24 @@ func newSchema() *cobra.Command {
 	var table string
 	cmd := &cobra.Command{
 		Use:   "schema DIALECT",
-		Short: "Print the SQL that creates the lock table",
-		Long: `Schema prints the statement that creates the lock table on mysql, mariadb,
-postgres or sqlite. You need it only where the store's user may not create tables.`,
+		Short: "Print the SQL that creates the tables",
+		Long: `Schema prints the statements that create the table of locks and the table of
+run records on mysql, mariadb, postgres or sqlite. You need it only where the
+store's user may not create tables.`,
 		Example: `  shedlock schema postgres | psql app
   shedlock schema mysql --table ops.locks`,
 		Args:      oneArg("the dialect: mysql, mariadb, postgres or sqlite"),
 		ValidArgs: []cobra.Completion{"mysql", "mariadb", "postgres", "sqlite"},
 		RunE: func(_ *cobra.Command, args []string) error {
-			ddl, err := jdbc.Schema(args[0], jdbc.WithTable(table))
+			locks, err := jdbc.Schema(args[0], jdbc.WithTable(table))
 			if err != nil {
 				return codedError{err, exitUsage}
 			}
-			_, err = fmt.Fprintln(stdout, ddl)
+			runs, err := jdbc.RunsSchema(args[0], jdbc.WithTable(table))
+			if err != nil {
+				runs = "-- Run records cannot be kept: " + err.Error()
+			}
+			_, err = fmt.Fprintf(stdout, "%s%s\n\n%s\n", jdbc.JavaNote, locks, runs)
 			return err
 		},
 	}

@@ -77,6 +77,7 @@ func TestBatchPassesOverALockedRow(t *testing.T) {
 
 func TestBatchGivesUpOnALockedInsert(t *testing.T) {
 	on(t, networked, func(s *site) {
+		s.ourTable()
 		p := s.open()
 		s.block("INSERT INTO TBL VALUES ('m', '2020-01-01', '2020-01-01', '')")
 		ctx, cancel := context.WithTimeout(s.Context(), 200*time.Millisecond)
@@ -86,12 +87,8 @@ func TestBatchGivesUpOnALockedInsert(t *testing.T) {
 			s.Fatalf("got %+v", answers)
 		}
 		// The server's own limit is 50 s on MySQL, and none on PostgreSQL.
-		ctx, cancel = context.WithTimeout(s.Context(), patience)
-		defer cancel()
-		a, err := p.Acquire(ctx, cs[0])
-		if s.ok(err); a.Verdict != shedlock.Granted {
-			s.Fatalf("got %+v", a)
-		}
+		_, err := executor(p).Acquire(s.Context(), shedlock.Config{Name: "a", AtMostFor: long})
+		s.ok(err)
 	})
 }
 

@@ -2,33 +2,43 @@ package jdbc_test
 
 import (
 	"context"
-	"database/sql"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/shedlock-go/shedlock"
+	"github.com/shedlock-go/shedlock/integration/proxy"
 	"github.com/shedlock-go/shedlock/integration/servers"
 	"github.com/shedlock-go/shedlock/jdbc"
 	"github.com/shedlock-go/shedlock/providers/providertest"
 )
 
-func (s *site) conform(options providertest.Options, open func(node int) shedlock.Provider) {
+// conform runs the suite on the site's table. open gets the site as a node sees it.
+func (s *site) conform(options providertest.Options, open func(s *site, node int) shedlock.Provider) {
+	options.Strict, options.ClaimsCarryDeadline = true, true
 	options.Delete = func(ctx context.Context, name string) error {
 		_, err := s.admin.ExecContext(ctx, s.sql("DELETE FROM TBL WHERE name = ?"), name)
 		return err
 	}
-	node := -1
-	providertest.Run(s.T, func(*testing.T) shedlock.Provider { node++; return open(node) }, options)
+	options.StallWrites = func(context.Context, string) (func(), error) { return s.stall(s.dump()...), nil }
+	if !s.is(servers.SQLite) {
+		options.OpenThroughLink = func(t *testing.T) (shedlock.Provider, providertest.Link) {
+			linked, link := s.with(t), proxy.New(t, s.server.Addr)
+			linked.url.Host = link.Addr()
+			return open(linked, 0), link
+		}
+	}
+	var nodes atomic.Int32
+	providertest.Run(s.T, func(t *testing.T) shedlock.Provider { return open(s.with(t), int(nodes.Add(1)-1)%3) }, options)
 }
 
 func (s *site) conformByURL(options providertest.Options, params ...string) {
-	s.conform(options, func(int) shedlock.Provider { return s.open(params...) })
+	s.conform(options, func(s *site, _ int) shedlock.Provider { return s.open(params...) })
 }
 
 // conformOverPools gives each node a pool with its own settings.
 func (s *site) conformOverPools(options providertest.Options, settings [3]string, more ...jdbc.Option) {
-	pools := [3]*sql.DB{s.pool(settings[0]), s.pool(settings[1]), s.pool(settings[2])}
-	s.conform(options, func(node int) shedlock.Provider { return s.over(pools[node], more...) })
+	s.conform(options, func(s *site, node int) shedlock.Provider { return s.over(s.pool(settings[node]), more...) })
 }
 
 func TestConformance(t *testing.T) {

@@ -154,14 +154,29 @@ func (s *site) text(query string, args ...any) (text string) {
 	return text
 }
 
-const digitsLayout = "2006-01-02 15:04:05.000"
+const timeLayout = "2006-01-02 15:04:05.000"
 
-// digits reads a time column as if it were in UTC.
-func (s *site) digits(column, name string) time.Time {
+// localTime reads a time column as if it were in UTC.
+func (s *site) localTime(column, name string) time.Time {
 	s.Helper()
 	t, err := time.Parse(time.DateTime, s.text("SELECT CAST("+column+" AS "+s.pick("CHAR", "TEXT", "TEXT")+") FROM TBL WHERE name = ?", name))
 	s.ok(err)
 	return t
+}
+
+// ourTable makes the table that the first claim would.
+func (s *site) ourTable() {
+	s.Helper()
+	definition, err := jdbc.Schema(s.pick(s.server.Store.Name, "postgres", "sqlite"), jdbc.WithTable(s.table))
+	s.ok(err)
+	s.exec(definition)
+}
+
+// with returns the site for another test.
+func (s *site) with(t *testing.T) *site {
+	other := *s
+	other.T = t
+	return &other
 }
 
 // javaTable makes the table of Java's documentation.

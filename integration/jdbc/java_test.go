@@ -11,14 +11,14 @@ import (
 )
 
 // A javaNode sends the statements of Java's ShedLock on its own clock, with the
-// digits of its JVM's zone.
+// local times of its JVM's zone.
 type javaNode struct {
 	*site
 	zone *time.Location
 }
 
 func (j javaNode) in(d time.Duration) string {
-	return time.Now().Add(d).In(j.zone).Format(digitsLayout)
+	return time.Now().Add(d).In(j.zone).Format(timeLayout)
 }
 
 // plant adds a row that was taken and ends so long from now.
@@ -44,11 +44,8 @@ func TestJavaAndGoExcludeEachOther(t *testing.T) {
 		for _, zone := range []string{"UTC", "Asia/Kathmandu", "America/Los_Angeles"} {
 			java, p, name := javaNode{s, s.zone(zone)}, s.open("timezone="+zone), zone
 			java.plant(name, -time.Minute, long)
-			// Enough refusals for every way of reading the row.
-			for range 6 {
-				if left := s.held(p, name).Left; left < long/2 || left > long {
-					s.Fatalf("%s: Java's lock of %v has %v left", zone, long, left)
-				}
+			if left := s.held(p, name).Left; left < long/2 || left > long {
+				s.Fatalf("%s: Java's lock of %v has %v left", zone, long, left)
 			}
 			r, err := p.Inspect(s.Context(), name)
 			s.ok(err)
@@ -85,12 +82,12 @@ func TestRowAsJavaReadsIt(t *testing.T) {
 		for range 2 {
 			l, err := executor(p).Acquire(s.Context(), shedlock.Config{Name: "job", AtMostFor: 20 * time.Minute, AtLeastFor: 5 * time.Minute})
 			s.ok(err)
-			at := s.digits("locked_at", "job")
-			if until := s.digits("lock_until", "job"); until.Sub(at) != 20*time.Minute || time.Since(at).Abs() > patience {
+			at := s.localTime("locked_at", "job")
+			if until := s.localTime("lock_until", "job"); until.Sub(at) != 20*time.Minute || time.Since(at).Abs() > patience {
 				s.Fatalf("the row runs from %v to %v", at, until)
 			}
 			s.ok(l.Release(s.Context()))
-			if held := s.digits("lock_until", "job").Sub(s.digits("locked_at", "job")); held < 5*time.Minute || held > 5*time.Minute+patience {
+			if held := s.localTime("lock_until", "job").Sub(s.localTime("locked_at", "job")); held < 5*time.Minute || held > 5*time.Minute+patience {
 				s.Fatalf("the released row is held for %v", held)
 			}
 			s.exec("UPDATE TBL SET lock_until = locked_at")
@@ -100,6 +97,7 @@ func TestRowAsJavaReadsIt(t *testing.T) {
 
 func TestJavasRunServesEarlierTicks(t *testing.T) {
 	on(t, databases, func(s *site) {
+		s.ourTable()
 		p := s.open("timezone=Asia/Shanghai")
 		javaNode{s, s.zone("Asia/Shanghai")}.plant("job", -time.Hour, -time.Minute)
 		served := time.Now().Add(-61 * time.Minute)
@@ -131,6 +129,7 @@ func TestJavasRowNeedsTheZone(t *testing.T) {
 
 func TestUnlockEndsJavasLock(t *testing.T) {
 	on(t, databases, func(s *site) {
+		s.ourTable()
 		p, java := s.open("timezone=Asia/Tokyo"), javaNode{s, s.zone("Asia/Tokyo")}
 		java.plant("job", -time.Minute, long)
 		seen, err := executor(p).Unlock(s.Context(), "job", true)

@@ -94,7 +94,7 @@ func TestJobLocksConformance(t *testing.T) {
 				"autocommit=0",
 			}
 			s.conform(providertest.Options{FoldsNames: true, NoEmoji: s.is(servers.MariaDB)},
-				func(node int) shedlock.Provider { return s.jobsOver(settings[node]) })
+				func(s *site, node int) shedlock.Provider { return s.jobsOver(settings[node]) })
 		})
 	}
 }
@@ -256,13 +256,12 @@ func TestJobLocksKnowTheirOwnWrite(t *testing.T) {
 	on(t, mysqls, func(s *site) {
 		s.jobTable(plainTime, "job")
 		link := proxy.New(s.T, s.server.Addr)
-		// With autocommit off, each statement goes out in full.
-		p, rival := s.openURL(link.URL(s.address(jobLayout, "autocommit=0", "interpolateParams=true"))), s.open(jobLayout)
+		p, rival := s.openURL(link.URL(s.address(jobLayout))), s.open(jobLayout)
 		tryBlind := func(c shedlock.Claim, fault func(), meanwhile func()) {
 			ctx, cancel := context.WithCancel(s.Context())
 			defer cancel()
 			sent, failed := make(chan struct{}), make(chan error)
-			link.OnRequest("status = 1, version =", func() { fault(); close(sent) })
+			link.OnRequest("SKIP LOCKED", func() { fault(); close(sent) })
 			go func() { _, err := p.Acquire(ctx, c); failed <- err }()
 			<-sent
 			meanwhile()
@@ -297,17 +296,17 @@ func TestJobLocksRoundTrips(t *testing.T) {
 			call()
 			trips = append(trips, link.RoundTrips()-before)
 		}
-		// The first round prepares the statements.
+		// The first round reads the catalog.
 		for range 2 {
 			trips = nil
 			var l *shedlock.Lock
 			var err error
 			count(func() { l, err = exec.Acquire(s.Context(), c); s.ok(err) })
 			count(func() { _, err = exec.Run(s.Context(), c, nothing); s.ok(err) })
-			count(func() { s.ok(l.Extend(s.Context(), time.Second)) })
+			count(func() { s.ok(l.Extend(s.Context(), 2*long)) })
 			count(func() { s.ok(l.Release(s.Context())) })
 		}
-		if fmt.Sprint(trips) != "[2 1 1 1]" {
+		if fmt.Sprint(trips) != "[2 1 2 2]" {
 			s.Fatalf("acquire, skip, extend and release took %v round trips", trips)
 		}
 	})

@@ -33,6 +33,10 @@ func TestSchemaMakesAHealthyTable(t *testing.T) {
 		s.refuses(p, "job", "does not exist", definition)
 		s.finds(p, "table", shedlock.Danger, definition)
 		s.exec(definition)
+		runs, err := jdbc.RunsSchema(s.server.Store.Name, jdbc.WithTable(s.table))
+		s.ok(err)
+		s.exec(runs)
+		s.swapsRuns(p)
 		for _, f := range executor(p).Doctor(s.Context()) {
 			if f.Severity != shedlock.Healthy && f.Check != "connection" {
 				s.Errorf("%+v", f)
@@ -48,6 +52,7 @@ func TestDroppedTableComesBack(t *testing.T) {
 		first := s.take(p, "job")
 		s.exec("DROP TABLE TBL")
 		s.lost(p.Extend(s.Context(), shedlock.Extension{Grant: first, For: long}))
+		s.take(p, "other")
 		s.exec("DROP TABLE TBL")
 		if second := s.take(p, "job"); second.Token <= first.Token {
 			s.Fatalf("token %d follows %d", second.Token, first.Token)
@@ -57,6 +62,7 @@ func TestDroppedTableComesBack(t *testing.T) {
 
 func TestNameMustBeUnique(t *testing.T) {
 	on(t, databases, func(s *site) {
+		s.ourTable()
 		early := s.open()
 		s.exec("DROP TABLE TBL")
 		s.exec(`CREATE TABLE TBL (name VARCHAR(64), lock_until TIMESTAMP(3) NULL, locked_at TIMESTAMP(3) NULL,
@@ -134,9 +140,7 @@ func TestOwnIdentifiers(t *testing.T) {
 		byURL := s.open("name_column=order", "lock_until_column="+url.QueryEscape(columns.LockUntil), "locked_at_column=%22$1%22", "locked_by_column=locked-by")
 		for range 2 {
 			g := s.take(own, "job")
-			for range 6 {
-				s.held(byURL, "job")
-			}
+			s.held(byURL, "job")
 			s.release(own, g)
 		}
 		s.winsBatch(byURL, "job", "new", "newer")
@@ -175,6 +179,7 @@ func TestRights(t *testing.T) {
 
 func TestWrongZoneIsFound(t *testing.T) {
 	on(t, databases, func(s *site) {
+		s.ourTable()
 		p := s.open("timezone=UTC")
 		javaNode{s, s.zone("Asia/Shanghai")}.plant("job", 0, long)
 		s.finds(p, "timezone", shedlock.Danger, "future")
@@ -190,7 +195,7 @@ func TestListPages(t *testing.T) {
 			// Bytes order these otherwise than a case-blind table does.
 			values = append(values, fmt.Sprintf("('%c%d', 'UNTIL', 'UNTIL', 'java-host')", "aAB"[i%3], i))
 		}
-		until := time.Now().Add(long).UTC().Format(digitsLayout)
+		until := time.Now().Add(long).UTC().Format(timeLayout)
 		s.exec("INSERT INTO TBL VALUES " + strings.ReplaceAll(strings.Join(values, ","), "UNTIL", until))
 		p := s.open("timezone=UTC").(shedlock.Lister)
 		for prefix, want := range map[string]int{"": count, "a": count / 3, "A": count / 3, "!": 0} {

@@ -59,8 +59,8 @@ func TestNodesWithDifferentSettings(t *testing.T) {
 				s.held(rival, "job")
 			}
 			want := []time.Duration{0, 8 * time.Hour, -8 * time.Hour, 5*time.Hour + 30*time.Minute}[i]
-			if got := time.Until(s.digits("locked_at", "job")); (got - want).Abs() > patience {
-				s.Fatalf("node %d writes digits %v from UTC, want %v", i, got, want)
+			if got := time.Until(s.localTime("locked_at", "job")); (got - want).Abs() > patience {
+				s.Fatalf("node %d writes times %v from UTC, want %v", i, got, want)
 			}
 			s.release(holder, g)
 		}
@@ -85,7 +85,7 @@ func TestBerlinServer(t *testing.T) {
 					if javaTable {
 						s.javaTable()
 					}
-					// Only UTC digits in a TIMESTAMP can fall into the hour that Berlin skips.
+					// Only UTC times in a TIMESTAMP can fall into the hour that Berlin skips.
 					s.crossChanges("timezone="+zone, javaTable && zone == "UTC")
 				}
 			}
@@ -96,7 +96,7 @@ func TestBerlinServer(t *testing.T) {
 			p, java := s.open("timezone=UTC", s.inZone("Asia/Tokyo")), javaNode{s, time.UTC}
 			for range 2 {
 				g := s.take(p, "job")
-				if got := time.Since(s.digits("locked_at", "job")); got.Abs() > patience || java.lock("job") {
+				if got := time.Since(s.localTime("locked_at", "job")); got.Abs() > patience || java.lock("job") {
 					s.Fatalf("Java reads the lock as taken %v ago", got)
 				}
 				s.release(p, g)
@@ -105,7 +105,7 @@ func TestBerlinServer(t *testing.T) {
 			s.exec("SET GLOBAL time_zone = 'UTC'")
 			s.admin = s.pool("")
 			s.take(p, "other")
-			if got := time.Since(s.digits("locked_at", "other")); got.Abs() > patience {
+			if got := time.Since(s.localTime("locked_at", "other")); got.Abs() > patience {
 				s.Fatalf("in the server's new zone, Java reads the lock as taken %v ago", got)
 			}
 		})
@@ -175,7 +175,7 @@ func TestWholeSecondColumns(t *testing.T) {
 		for range 4 {
 			start := time.Now()
 			g := s.grant(p, claim("job", long+time.Millisecond))
-			if until := s.digits("lock_until", "job"); until.Before(start.Add(long)) {
+			if until := s.localTime("lock_until", "job"); until.Before(start.Add(long)) {
 				s.Fatalf("a lock of %v from %v ends at %v", long, start, until)
 			}
 			s.release(p, g)

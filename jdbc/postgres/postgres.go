@@ -8,7 +8,6 @@
 package postgres
 
 import (
-	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -35,39 +34,29 @@ func open(ctx context.Context, u *url.URL) (providers.Store, error) {
 	if err != nil {
 		return nil, sqlurl.Invalid(err)
 	}
+	// A pooler may hand each statement to another session, where it is not prepared.
 	if !u.Query().Has("default_query_exec_mode") {
-		err = adaptToPooler(ctx, config)
-	}
-	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok && refusal.Code == unknownSetting {
-		return nil, storeurl.Invalid("unknown parameter in the URL: %w", refusal)
-	} else if err != nil {
-		return nil, err
+		config.DefaultQueryExecMode = pgx.QueryExecModeExec
 	}
 	// A ping would double the round trips of most calls; a call on a dead
 	// connection is repeated anyway.
 	never := func(context.Context, stdlib.ShouldPingParams) bool { return false }
-	return settings.Open(ctx, sql.OpenDB(stdlib.GetConnector(*config, stdlib.OptionShouldPing(never))))
+	store, err := settings.Open(ctx, sql.OpenDB(stdlib.GetConnector(*config, stdlib.OptionShouldPing(never), stdlib.OptionAfterConnect(setUp))))
+	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok && refusal.Code == unknownSetting {
+		err = storeurl.Invalid("unknown parameter in the URL: %w", refusal)
+	}
+	return store, err
 }
 
-// adaptToPooler turns off prepared statements if a pooler may hand each
-// statement to another session. A pooler greets with a process id of its own.
-func adaptToPooler(ctx context.Context, config *pgx.ConnConfig) error {
-	conn, err := pgx.ConnectConfig(ctx, config)
+// setUp makes the server end a wait for a locked table, even if this process has
+// gone by then, and find a batch's rows by the index. It leaves a pooler's
+// session alone, which others share: a pooler greets with a process id of its own.
+func setUp(ctx context.Context, conn *pgx.Conn) error {
+	_, err := conn.Exec(ctx, `SELECT set_config('lock_timeout', coalesce(nullif(current_setting('lock_timeout'), '0'), '1s'), false),
+		set_config('enable_seqscan', 'off', false), set_config('jit', 'off', false)
+		WHERE pg_backend_pid() = $1::int8`, int64(conn.PgConn().PID()))
 	if err != nil {
-		return err
-	}
-	defer conn.Close(ctx)
-	var pid int64
-	if err := conn.QueryRow(ctx, "SELECT pg_backend_pid()", pgx.QueryExecModeExec).Scan(&pid); err != nil {
-		return err
-	}
-	if pid != int64(conn.PgConn().PID()) {
-		config.DefaultQueryExecMode = pgx.QueryExecModeExec
-		return nil
-	}
-	// A plan that was made for a small table would go on scanning it as it grows.
-	for _, setting := range []string{"enable_seqscan", "enable_bitmapscan", "jit"} {
-		config.RuntimeParams[setting] = cmp.Or(config.RuntimeParams[setting], "off")
+		return errors.Join(err, conn.Close(ctx))
 	}
 	return nil
 }

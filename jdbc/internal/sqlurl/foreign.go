@@ -14,7 +14,7 @@ import (
 type Foreign struct{ url.Values }
 
 // unrelated tune another client or label the URL, and mean nothing for locks.
-var unrelated = strings.Fields(`connection_limit pool_max_conns pgbouncer supa workaround pool pool_mode pool_timeout pool_size pool_min_conns
+var unrelated = strings.Fields(`pool_max_conns pgbouncer supa workaround pool pool_mode pool_timeout pool_size pool_min_conns
 	pool_max_conn_lifetime pool_max_conn_idle_time pool_health_check_period socket_timeout statement_cache_size
 	prepared_statements max_connection_lifetime max_idle_connection_lifetime reconnect encoding server_version`)
 

@@ -2,6 +2,7 @@
 package sqlurl
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -19,40 +20,55 @@ import (
 	"github.com/shedlock-go/shedlock/providers/storeurl"
 )
 
+// defaultConnections is ample, since calls that come together share a statement.
+const defaultConnections = 16
+
 // Settings are the parameters that every SQL URL takes.
 type Settings struct {
-	options  []jdbc.Option
-	jobLocks bool
+	options     []jdbc.Option
+	jobLocks    bool
+	connections int
 }
 
 // Take takes the shared parameters from p.
 func Take(p *storeurl.Params) (Settings, error) {
-	// Each layout's table has the layout's name.
 	layout := strings.ToLower(p.String("layout", "shedlock"))
 	if layout != "shedlock" && layout != "job_locks" {
 		return Settings{}, fmt.Errorf("unknown layout %q; the known ones are shedlock and job_locks", layout)
 	}
+	zone, zoneErr := takeZone(p, "timezone")
+	sessionZone, sessionErr := takeZone(p, "session_timezone")
 	options := []jdbc.Option{
-		jdbc.WithTable(p.String("table", layout)),
+		jdbc.WithTimeZone(zone), jdbc.WithSessionTimeZone(sessionZone),
 		jdbc.WithColumns(jdbc.Columns{
 			Name: p.String("name_column", ""), LockUntil: p.String("lock_until_column", ""),
 			LockedAt: p.String("locked_at_column", ""), LockedBy: p.String("locked_by_column", ""),
 		}),
 	}
+	if table := p.String("table", ""); table != "" {
+		options = append(options, jdbc.WithTable(table))
+	}
 	if !p.Bool("create", true) {
 		options = append(options, jdbc.WithoutCreate())
 	}
-	if name := p.String("timezone", ""); name != "" {
-		zone, err := shedlock.ParseZone(name)
-		if err != nil {
-			return Settings{}, fmt.Errorf("unknown timezone: %w", err)
-		}
-		if zone == time.Local {
-			return Settings{}, errors.New("timezone=Local would mean something else on each node; name the zone in which the Java nodes write")
-		}
-		options = append(options, jdbc.WithTimeZone(zone))
+	connections := cmp.Or(p.Int("connection_limit", 0), defaultConnections)
+	return Settings{options, layout == "job_locks", connections}, errors.Join(zoneErr, sessionErr)
+}
+
+// takeZone returns nil if the parameter is absent.
+func takeZone(p *storeurl.Params, parameter string) (*time.Location, error) {
+	name := p.String(parameter, "")
+	if name == "" {
+		return nil, nil
 	}
-	return Settings{options, layout == "job_locks"}, nil
+	zone, err := shedlock.ParseZone(name)
+	if err != nil {
+		return nil, fmt.Errorf("unknown %s: %w", parameter, err)
+	}
+	if zone == time.Local {
+		return nil, fmt.Errorf("%s=Local would mean something else on each node; name the zone of the Java nodes", parameter)
+	}
+	return zone, nil
 }
 
 // Rest returns the parameters that were not taken. Each must be among those
@@ -74,14 +90,11 @@ func Invalid(err error) error {
 	return storeurl.Invalid("%w", err)
 }
 
-// maxConnections is ample, since calls that come together share a statement.
-const maxConnections = 16
-
 // Open returns a store that owns db, once the database has answered.
 func (s Settings) Open(ctx context.Context, db *sql.DB) (providers.Store, error) {
 	if db.Stats().MaxOpenConnections == 0 {
-		db.SetMaxOpenConns(maxConnections)
-		db.SetMaxIdleConns(maxConnections / 2)
+		db.SetMaxOpenConns(s.connections)
+		db.SetMaxIdleConns(defaultConnections / 2)
 	}
 	st, err := s.over(db)
 	if err == nil {
@@ -112,13 +125,20 @@ type jobStore struct {
 	db *sql.DB
 }
 
+// SetMaxIdleConns is that of [store].
+func (s *jobStore) SetMaxIdleConns(n int) { s.db.SetMaxIdleConns(n) }
+
 // Close stops the timers and closes the connections.
-func (s *jobStore) Close() error { return errors.Join(s.db.Close(), s.JobLocks.Close()) }
+func (s *jobStore) Close() error { return errors.Join(s.JobLocks.Close(), s.db.Close()) }
 
 type store struct {
 	*jdbc.Provider
 	db *sql.DB
 }
 
-// Close closes the connections, and the prepared statements with them.
+// SetMaxIdleConns limits the connections that are kept between calls. With zero,
+// a process that runs one long job takes none of the server's meanwhile.
+func (s *store) SetMaxIdleConns(n int) { s.db.SetMaxIdleConns(n) }
+
+// Close closes the connections.
 func (s *store) Close() error { return s.db.Close() }

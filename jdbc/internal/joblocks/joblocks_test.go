@@ -1,4 +1,4 @@
-package jdbc
+package joblocks
 
 import (
 	"fmt"
@@ -10,24 +10,24 @@ import (
 	"github.com/shedlock-go/shedlock"
 )
 
-// FuzzJobMark checks that a new mark rises above any version, reads back as a
-// hold by Go, and stops doing so when the scheme's own code takes the job.
-func FuzzJobMark(f *testing.F) {
+// FuzzVersion checks that a new version rises above any version, reads back as a
+// lock of Go's, and stops doing so when the scheme's own code takes the job.
+func FuzzVersion(f *testing.F) {
 	now := time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
-	ahead := (now.UnixMilli() + 5000 - jobEpochMilli) / jobStepMilli << jobStampShift
+	ahead := (now.UnixMilli() + 5000 - epochMilli) / stepMilli << stampShift
 	for i, version := range []int64{0, -1, 1 << 16, ahead, ahead - 1, 1<<63 - 1} {
 		f.Add(version, uint8(i*51), uint16(i*13107), i%2 == 0)
 	}
 	f.Fuzz(func(t *testing.T, version int64, serial uint8, runs uint16, pause bool) {
-		r := jobRow{jobMark: jobMark{1, version}, now: now, serial: int64(max(serial, 1))}
-		m, err := r.next(pause)
+		r := row{state: state{version: version}, now: now, serial: int64(max(serial, 1))}
+		m, err := r.taken(time.Second, pause)
 		if err != nil {
 			if version <= ahead {
 				t.Fatal(err)
 			}
 			return
 		}
-		r.jobMark, r.running, r.updated = m, true, m.since().Add(time.Second)
+		r.state = m
 		if record := r.record(); m.version <= version || record.Token != m.version || record.Paused() != pause || record.Since.Before(now) {
 			t.Fatalf("version %d is followed by %+v", version, record)
 		}
@@ -38,15 +38,15 @@ func FuzzJobMark(f *testing.F) {
 	})
 }
 
-func TestJobTriesOfLocksNeverReleasedAreDropped(t *testing.T) {
+func TestAttemptsOfLocksNeverReleasedAreDropped(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var tries jobTries
-		tries.add(&shedlock.Claim{Owner: "long", For: 24 * time.Hour}, jobMark{1, 1})
+		var tries attempts
+		tries.add(shedlock.Claim{Owner: "long", For: 24 * time.Hour}, 1)
 		for i := range 5000 {
-			tries.add(&shedlock.Claim{Owner: fmt.Sprint(i), For: time.Second}, jobMark{2, 2})
+			tries.add(shedlock.Claim{Owner: fmt.Sprint(i), For: time.Second}, 2)
 			time.Sleep(time.Second)
 		}
-		if n := len(tries.byOwner); n > 500 || !tries.made("long", jobMark{1, 1}) || tries.made("long", jobMark{2, 2}) {
+		if n := len(tries.byOwner); n > 500 || !tries.made("long", 1) || tries.made("long", 2) {
 			t.Fatalf("%d entries are kept, and the long lock's is %v", n, tries.byOwner["long"])
 		}
 	})
@@ -54,12 +54,12 @@ func TestJobTriesOfLocksNeverReleasedAreDropped(t *testing.T) {
 
 func TestSweeperForgetsItsTimers(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var sweeper jobSweeper
+		var sweeper sweeper
 		var swept atomic.Int32
 		for id := range int64(100) {
-			sweeper.after(id/2, time.Second, func() { swept.Add(1) })
+			sweeper.after(fmt.Sprint(id/2), time.Second, func() { swept.Add(1) })
 		}
-		sweeper.after(-1, time.Hour, func() { t.Error("a sweep came after the stop") })
+		sweeper.after("late", time.Hour, func() { t.Error("a sweep came after the stop") })
 		time.Sleep(time.Minute)
 		sweeper.mu.Lock()
 		kept := len(sweeper.timers)
