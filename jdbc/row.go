@@ -117,7 +117,7 @@ const maxOwner = 120
 // encode returns the row that turns l into e. A coarse column ends a lock later,
 // but frees it at once.
 func (t *lockTable) encode(l lock, e rules.Entry) row {
-	now, end := l.now.Earliest.UnixMilli(), e.Until.UnixMilli()
+	now, end := l.now.Earliest.UnixMilli(), t.Fields[untilField].End(l.now.Earliest, e.Until).UnixMilli()
 	step := t.Fields[untilField].Precision.Milliseconds()
 	if end > now {
 		end += step - 1

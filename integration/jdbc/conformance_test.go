@@ -13,6 +13,11 @@ import (
 	"github.com/shedlock-go/shedlock/providers/providertest"
 )
 
+// An updateLink aims at the next update, for a table where no write has the owner.
+type updateLink struct{ *proxy.Proxy }
+
+func (l updateLink) OnRequest(_ string, do func()) { l.Proxy.OnRequest("SKIP LOCKED", do) }
+
 // conform runs the suite on the site's table. open gets the site as a node sees it.
 func (s *site) conform(options providertest.Options, open func(s *site, node int) shedlock.Provider) {
 	options.Strict, options.ClaimsCarryDeadline = true, true
@@ -25,7 +30,11 @@ func (s *site) conform(options providertest.Options, open func(s *site, node int
 		options.OpenThroughLink = func(t *testing.T) (shedlock.Provider, providertest.Link) {
 			linked, link := s.with(t), proxy.New(t, s.server.Addr)
 			linked.url.Host = link.Addr()
-			return open(linked, 0), link
+			p := open(linked, 0)
+			if p.Traits().NoOwner {
+				return p, updateLink{link}
+			}
+			return p, link
 		}
 	}
 	var nodes atomic.Int32

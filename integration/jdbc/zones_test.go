@@ -157,13 +157,19 @@ func TestJavaSeesTheLockThroughTheRepeatedHour(t *testing.T) {
 }
 
 func TestTimestampEndsIn2038(t *testing.T) {
+	const year = 365 * 24 * time.Hour
 	on(t, mysqls, func(s *site) {
 		s.javaTable()
 		p := s.open("sql_mode=%27%27")
 		s.release(p, s.take(p, "old"))
 		for _, name := range []string{"old", "new"} {
-			_, err := p.Acquire(s.Context(), claim(name, 100*365*24*time.Hour))
+			_, err := p.Acquire(s.Context(), claim(name, 20*year))
 			s.fails(err, "DATETIME(3)")
+		}
+		// A century stands for never, and lasts as long as the column allows.
+		s.grant(p, claim("old", 100*year))
+		if until := s.localTime("lock_until", "old"); until.Year() != 2038 {
+			s.Fatalf("an open-ended lock ends at %v", until)
 		}
 	})
 }

@@ -77,6 +77,8 @@ type Column struct {
 	// ReadInUTC is set for a zoned column that the dialect reads and writes in
 	// UTC, rather than in the server's default zone.
 	ReadInUTC bool
+	// Latest, unless zero, is the last instant that a time column holds in any zone.
+	Latest time.Time
 	// UniqueIndex names an index that makes this column alone unique, if any does.
 	UniqueIndex string
 	// FoldingCollation names the collation if it takes different letters for the same.
@@ -108,6 +110,16 @@ func (c Column) Fits(what, text string) error {
 			shedlock.ErrConfig, what, length, unit, c.Length, c.Name)
 	}
 	return nil
+}
+
+// End returns the end to store for a lock. One that is over 90 years away stands
+// for never, as in an open-ended pause. If the column cannot hold it, its latest
+// time will do while that is a year or more away. Any other end is never cut.
+func (c Column) End(now, end time.Time) time.Time {
+	if end.After(now.AddDate(90, 0, 0)) && c.Latest.After(now.AddDate(1, 0, 0)) {
+		return c.Latest
+	}
+	return end
 }
 
 var typeSize = regexp.MustCompile(`\((\d+)\)`)

@@ -131,6 +131,9 @@ func (d MySQL) Describe(ctx context.Context, conn *sql.Conn, name TableName) (Ta
 	for _, field := range fields {
 		c := Column{Name: field.Key, Type: field.Values[slices.Index(headings, "Type")]}
 		c.Zoned, c.Binary = strings.HasPrefix(c.Type, "timestamp"), strings.Contains(c.Type, "binary")
+		if c.Zoned {
+			c.Latest = time.Date(2038, 1, 1, 0, 0, 0, 0, time.UTC)
+		}
 		if c.Zoned || strings.HasPrefix(c.Type, "datetime") {
 			c.Precision = precisionOf(sizeOf(c.Type, 0))
 		} else {

@@ -131,7 +131,8 @@ func (t *table) find(ctx context.Context, s pool.Session, name string) (*row, di
 
 // write gives r the next state, unless it has changed since it was read.
 func (t *table) write(ctx context.Context, s pool.Session, r *row, next state, deadline time.Time) (bool, error) {
-	values := []string{statusField: "0", versionField: strconv.FormatInt(next.version, 10), updatedField: dialect.FormatTime(next.updated)}
+	updated := t.written.Fields[updatedField].End(r.now, time.UnixMilli(next.updated))
+	values := []string{statusField: "0", versionField: strconv.FormatInt(next.version, 10), updatedField: dialect.FormatTime(updated.UnixMilli())}
 	if next.running {
 		values[statusField] = "1"
 	}
