@@ -3,6 +3,9 @@ package shedlock
 import (
 	"context"
 	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/shedlock-go/shedlock/internal/batch"
@@ -54,7 +57,7 @@ func (o operation[Q, R]) call(ctx context.Context, start time.Time, request Q) b
 	return last
 }
 
-// bindLockOperations sets up claims, extensions and releases.
+// bindLockOperations sets up claims, extensions, releases and inspections.
 func (e *Executor) bindLockOperations() {
 	p := e.provider
 	// The batch methods are called only if p has them.
@@ -78,6 +81,55 @@ func (e *Executor) bindLockOperations() {
 		return results(errs, splitLoss), err
 	}, func(r Release) string { return r.Name })
 	e.releases.delayed = delayedRelease
+
+	e.inspections = newOperation(e, p.Inspect)
+	if inspector, ok := p.(BatchInspector); ok {
+		e.inspections = newBatched(e, p.Inspect, entrywise(inspector.InspectBatch), func(name string) string { return name })
+	}
+}
+
+// newListOperation returns an operation for a provider's method that takes a
+// list of requests, be it of one.
+func newListOperation[Q, R any](e *Executor, method func(context.Context, []Q) ([]R, error), name func(Q) string) operation[Q, R] {
+	return newBatched(e, func(ctx context.Context, request Q) (result R, err error) {
+		list, err := method(ctx, []Q{request})
+		if err != nil {
+			return result, err
+		}
+		if len(list) != 1 {
+			return result, fmt.Errorf("the provider gave %d results for one call", len(list))
+		}
+		return list[0], nil
+	}, entrywise(method), name)
+}
+
+// entrywise adapts a batch method whose entries cannot fail one by one.
+func entrywise[Q, R any](method func(context.Context, []Q) ([]R, error)) func(context.Context, []Q) ([]batch.Result[R], error) {
+	return func(ctx context.Context, requests []Q) ([]batch.Result[R], error) {
+		list, err := method(ctx, requests)
+		return results(list, func(r R) (R, error) { return r, nil }), err
+	}
+}
+
+// forEach calls f for 0 to n-1, with enough calls at once to fill the store's batches.
+func (e *Executor) forEach(n int, f func(i int)) {
+	workers := 16
+	if b, ok := e.provider.(Batcher); ok {
+		size, inFlight := b.BatchLimits()
+		workers = max(workers, size*inFlight)
+	}
+	var next atomic.Int64
+	var wg sync.WaitGroup
+	work := func() {
+		for i := next.Add(1); i <= int64(n); i = next.Add(1) {
+			f(int(i - 1))
+		}
+	}
+	for range min(n, workers) - 1 {
+		wg.Go(work)
+	}
+	work()
+	wg.Wait()
 }
 
 // results turns the entries that a provider gave for a batch into its results.

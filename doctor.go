@@ -47,6 +47,7 @@ func (e *Executor) Watch(ctx context.Context, d time.Duration) []Finding {
 // A finding of [Danger] means that locks do not work or may fail to exclude.
 func (e *Executor) Doctor(ctx context.Context) []Finding {
 	findings := append(e.checkLink(ctx), e.checkLock(ctx))
+	findings = append(findings, e.checkRunRecords(ctx)...)
 	if checker, ok := e.provider.(Checker); ok {
 		ctx, cancel := context.WithTimeout(ctx, e.timeout)
 		defer cancel()

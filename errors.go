@@ -8,6 +8,7 @@ import (
 
 	"github.com/shedlock-go/shedlock/internal/batch"
 	"github.com/shedlock-go/shedlock/internal/retry"
+	"github.com/shedlock-go/shedlock/internal/runs"
 )
 
 var (
@@ -16,7 +17,11 @@ var (
 	// ErrTickDone means that the tick, or a later one, was already granted.
 	ErrTickDone = errors.New("shedlock: tick is done")
 	// ErrLost means that a lock ended before its holder released it.
-	ErrLost = errors.New("shedlock: lock was lost")
+	ErrLost = runs.ErrLost
+	// ErrInterrupted means that a recorded run was cut short: its context ended
+	// before its task returned. A task that stops early for a shutdown which its
+	// context does not show says so with an error that wraps this one.
+	ErrInterrupted = runs.ErrInterrupted
 	// ErrNotLocked means that a context does not come from a lock in force.
 	ErrNotLocked = errors.New("shedlock: not under a lock")
 	// ErrConfig is wrapped by errors about a [Config], an option or a store URL
@@ -74,12 +79,20 @@ type Refusal struct {
 	Reason error
 	// Left, for ErrHeld, is the time that the lock had left; zero if unknown.
 	Left time.Duration
-	// LastTick, for ErrTickDone, is the latest tick that was granted.
+	// LastTick is the latest tick that was granted; for ErrHeld, zero if unknown.
 	LastTick time.Time
+	// Paused, for ErrHeld, says that the job is known to be paused. That is found
+	// out for a run by hand and for one with retries.
+	Paused bool
 }
 
 // Error gives the reason and the lock's name.
-func (r *Refusal) Error() string { return fmt.Sprintf("%v: %q", r.Reason, r.Name) }
+func (r *Refusal) Error() string {
+	if r.Paused {
+		return fmt.Sprintf("%v: %q is paused", r.Reason, r.Name)
+	}
+	return fmt.Sprintf("%v: %q", r.Reason, r.Name)
+}
 
 // Unwrap returns the reason.
 func (r *Refusal) Unwrap() error { return r.Reason }
@@ -87,7 +100,8 @@ func (r *Refusal) Unwrap() error { return r.Reason }
 // A StoreError means that the store failed, or did not answer in time. It says
 // nothing about who holds the lock.
 type StoreError struct {
-	// Op is "acquire", "extend", "release", "inspect", "list" or "unlock".
+	// Op is "acquire", "extend", "release", "inspect", "list", "unlock", "prune"
+	// or, for a call about a run record, "record".
 	Op string
 	// Name is the lock's name, or the prefix of a listing.
 	Name string

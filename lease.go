@@ -18,6 +18,7 @@ type lease struct {
 	// start is when the claim was sent, so before the store began to count.
 	start              time.Time
 	tick, previousTick time.Time
+	attempt            int
 	keepAlive          time.Duration
 	// heldUntil is the end of AtLeastFor. It counts from the grant's arrival, so
 	// it is never early.

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"time"
+
+	"github.com/shedlock-go/shedlock/internal/runs"
 )
 
 var (
@@ -20,6 +22,8 @@ type Lock struct {
 	ctx     lockContext
 	cancel  context.CancelCauseFunc
 	forTask bool
+	// beforeRelease, if set, is called between the end of the task and the release.
+	beforeRelease func()
 	// released is guarded by lease.mu.
 	released bool
 }
@@ -40,8 +44,11 @@ func (l *Lock) Token() int64 { return l.lease.grant.Token }
 // Tick returns the scheduled time that the lock serves, or zero.
 func (l *Lock) Tick() time.Time { return l.lease.tick }
 
+// Attempt returns which attempt at its tick the lock serves, counted from 1.
+func (l *Lock) Attempt() int { return max(1, l.lease.attempt) }
+
 // PreviousTick returns the tick that was granted before [Lock.Tick], on any
-// node. It is zero if there was none, or if the lock has no tick.
+// node. It is zero if there was none, if the lock has no tick, or for a run by hand.
 func (l *Lock) PreviousTick() time.Time { return l.lease.previousTick }
 
 // Deadline returns when the lock's context will end unless the lock is renewed
@@ -99,10 +106,7 @@ func (l *Lock) run(task func(context.Context) error) (ran bool, err error) {
 	if lost := s.check(l); lost != nil {
 		ev.Kind, ev.Err = EventFinish, lost
 		s.e.emit(ctx, ev)
-		s.mu.Lock()
-		s.unused = s.unused || l == &s.first
-		s.mu.Unlock()
-		_, _ = s.leave(ctx, l) // The loss was reported.
+		l.abandon(ctx)
 		return false, slowObserverError(l.Name())
 	}
 	s.keepRenewing(true)
@@ -115,12 +119,25 @@ func (l *Lock) run(task func(context.Context) error) (ran bool, err error) {
 		}
 		ev.Err = withLoss(ev.Err, s.check(l))
 		s.e.emit(ctx, ev)
+		if l.beforeRelease != nil {
+			l.beforeRelease()
+		}
 		lost, _ := s.leave(ctx, l)
 		err = withLoss(err, lost)
 	}()
 	err = task(ctx)
 	returned = true
 	return true, err
+}
+
+// abandon releases a handle under which no task began. If it is the first, the
+// lock's tick is given back.
+func (l *Lock) abandon(ctx context.Context) {
+	s := l.lease
+	s.mu.Lock()
+	s.unused = s.unused || l == &s.first
+	s.mu.Unlock()
+	_, _ = s.leave(ctx, l) // A loss was reported.
 }
 
 // withLoss leaves a task's error as it is unless there is a loss to add.
@@ -160,6 +177,9 @@ func (c *lockContext) Err() error {
 func (c *lockContext) Value(key any) any {
 	if key == (lockKey{}) {
 		return c.lock
+	}
+	if key == (runs.ServedKey{}) && !c.lock.Tick().IsZero() {
+		return runs.Served{Tick: c.lock.Tick(), Attempt: c.lock.Attempt()}
 	}
 	return c.Context.Value(key)
 }

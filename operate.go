@@ -1,126 +1,105 @@
 package shedlock
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"iter"
-	"strings"
 	"time"
 )
 
-// Paused reports whether the lock is held by [Executor.Pause], whose owner
-// ends in ":pause".
-func (r Record) Paused() bool { return r.Held && strings.HasSuffix(r.Owner, pauseSuffix) }
-
-// Inspect reads a lock's holder and last tick. A name that was never used is free.
+// Inspect reads a lock's holder and last tick. A name that was never used is
+// free. [Executor.Status] adds the job's runs.
 func (e *Executor) Inspect(ctx context.Context, name string) (Record, error) {
 	if err := e.checkName(name); err != nil {
 		return Record{}, err
 	}
-	r := newOperation(e, e.provider.Inspect).call(ctx, time.Now(), name)
-	return r.Value, storeError(ctx, "inspect", name, r.Err)
+	r, err := e.inspect(ctx, name)
+	if mayBePause(r) {
+		r = e.statusOfListed(ctx, r).Record
+	}
+	return r, err
 }
+
+// inspect reads a lock's record alone.
+func (e *Executor) inspect(ctx context.Context, name string) (Record, error) {
+	sent := time.Now()
+	r := e.inspections.call(ctx, sent, name)
+	if r.Err != nil {
+		return Record{}, storeError(ctx, "inspect", name, r.Err)
+	}
+	e.recorder.observeClock(r.Value.Now, sent)
+	r.Value.Name = name
+	return r.Value, nil
+}
+
+// mayBePause reports whether only the run record can tell if r is a pause.
+func mayBePause(r Record) bool { return r.Held && lockOf(r).Marked() }
 
 // List yields the locks whose names start with prefix, Java's too, in the
 // store's order and in bounded memory. It is no snapshot. An error ends it, and
 // wraps [errors.ErrUnsupported] if the provider is not a [Lister]. The store
 // timeout applies to each page.
 func (e *Executor) List(ctx context.Context, prefix string) iter.Seq2[Record, error] {
-	return func(yield func(Record, error) bool) {
-		lister, ok := e.provider.(Lister)
-		err := e.badOption
-		if !ok {
-			err = fmt.Errorf("shedlock: this provider cannot list locks: %w", errors.ErrUnsupported)
+	return mapPages(ctx, e, prefix, func(r Record) (Record, bool, error) {
+		if mayBePause(r) {
+			r = e.statusOfListed(ctx, r).Record
 		}
-		if err != nil {
-			yield(Record{}, err)
-			return
-		}
-		paging, cancel := context.WithCancelCause(ctx)
-		defer cancel(nil)
-		silence := time.AfterFunc(e.timeout, func() {
-			cancel(fmt.Errorf("the store did not answer within %v: %w", e.timeout, context.DeadlineExceeded))
-		})
-		defer silence.Stop()
+		return r, true, nil
+	})
+}
+
+// mapPages lists locks and yields what f makes of each, unless f drops it. It
+// calls f for a whole page at once, so that its store calls go together. The
+// first error is yielded after the rest of its page, and ends the listing.
+func mapPages[T any](ctx context.Context, e *Executor, prefix string, f func(Record) (result T, keep bool, err error)) iter.Seq2[T, error] {
+	return func(yield func(T, error) bool) {
+		var failure error
 		stopped := false
-		err = lister.List(paging, prefix, func(page []Record) error {
-			silence.Stop()
-			for _, r := range page {
-				if stopped = stopped || !yield(r, nil); stopped {
-					return context.Canceled
-				}
+		err := e.listPages(ctx, prefix, func(page []Record) bool {
+			results, keep, errs := make([]T, len(page)), make([]bool, len(page)), make([]error, len(page))
+			e.forEach(len(page), func(i int) { results[i], keep[i], errs[i] = f(page[i]) })
+			for i, result := range results {
+				stopped = stopped || keep[i] && !yield(result, nil)
 			}
-			silence.Reset(e.timeout)
-			return nil
+			failure = cmp.Or(failure, cmp.Or(errs...))
+			return !stopped && failure == nil
 		})
-		if err == nil || stopped {
-			return
-		}
-		if paging.Err() != nil {
-			err = context.Cause(paging)
-		}
-		yield(Record{}, storeError(ctx, "list", prefix, err))
-	}
-}
-
-// Pause keeps the name from being locked by anyone, Java nodes too, for d. It
-// first waits, as long as ctx allows, for a run in progress and its hold.
-// [Executor.Unlock] ends a pause. If the name is paused already, the error
-// wraps [ErrHeld].
-func (e *Executor) Pause(ctx context.Context, name string, d time.Duration) error {
-	if err := checkPositive("the pause", d); err != nil {
-		return err
-	}
-	for {
-		r, err := e.Inspect(ctx, name)
-		if err != nil {
-			return err
-		}
-		if r.Paused() {
-			return fmt.Errorf("%w: %q is paused already, for %v more; unlock it first", ErrHeld, name, r.Left.Round(time.Second))
-		}
-		_, err = e.await(ctx, &Config{Name: name, AtMostFor: ceilMilli(d), Wait: time.Second}, pauseSuffix)
-		if !errors.Is(err, ErrHeld) {
-			return err
+		if err = cmp.Or(failure, err); err != nil && !stopped {
+			var none T
+			yield(none, err)
 		}
 	}
 }
 
-// Unlock ends a pause, and returns the record as it was. Any other live lock
-// may have a task under it, and gives an error that wraps [ErrHeld] unless
-// force is set; its holder learns of the loss when it next renews, extends or
-// releases. The last tick is kept, unless it is over [MaxTickLead] in the
-// future. The provider must be an [Unlocker].
-func (e *Executor) Unlock(ctx context.Context, name string, force bool) (Record, error) {
-	unlocker, ok := e.provider.(Unlocker)
+// listPages calls page until it returns false, which counts as an error.
+func (e *Executor) listPages(ctx context.Context, prefix string, page func([]Record) bool) error {
+	lister, ok := e.provider.(Lister)
 	if !ok {
-		return Record{}, fmt.Errorf("shedlock: this provider cannot unlock for others: %w", errors.ErrUnsupported)
+		return fmt.Errorf("shedlock: this provider cannot list locks: %w", errors.ErrUnsupported)
 	}
-	seen, err := e.Inspect(ctx, name)
-	if err != nil {
-		return seen, err
+	if e.badOption != nil {
+		return e.badOption
 	}
-	if seen.Held && !seen.Paused() && !force {
-		return seen, fmt.Errorf("%w: %q belongs to %q, whose task may still run; unlocking it needs force", ErrHeld, name, seen.Owner)
+	paging, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	silence := time.AfterFunc(e.timeout, func() {
+		cancel(fmt.Errorf("the store did not answer within %v: %w", e.timeout, context.DeadlineExceeded))
+	})
+	defer silence.Stop()
+	err := lister.List(paging, prefix, func(records []Record) error {
+		silence.Stop()
+		if !page(records) {
+			return context.Canceled
+		}
+		silence.Reset(e.timeout)
+		return nil
+	})
+	if err != nil && paging.Err() != nil {
+		err = context.Cause(paging)
 	}
-	now := seen.Now
-	if now.IsZero() {
-		now = time.Now()
-	}
-	forgetTick := seen.LastTick.Sub(now) > MaxTickLead
-	target := seen
-	if !seen.Held {
-		// Java's owner is only a host name, and that host may be back by now.
-		target.Owner = newOwner()
-	}
-	op := newOperation(e, noValue(func(ctx context.Context, r Record) error {
-		return unlocker.Unlock(ctx, r, forgetTick)
-	}))
-	if err = op.call(ctx, time.Now(), target).Err; errors.Is(err, ErrHeld) {
-		return seen, fmt.Errorf("%w: %q changed hands meanwhile and was left alone", ErrHeld, name)
-	}
-	return seen, storeError(ctx, "unlock", name, err)
+	return storeError(ctx, "list", prefix, err)
 }
 
 // storeError wraps a provider's error, unless the caller's context caused it.

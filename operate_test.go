@@ -19,7 +19,8 @@ func TestPauseWaitsForTheRunAndUnlockEndsIt(t *testing.T) {
 			w.Fatalf("paused at %v", w.now())
 		}
 		w.wantLeft(2 * time.Hour)
-		w.is(w.a.Pause(w.ctx, "job", time.Hour), shedlock.ErrHeld)
+		w.is(w.a.Pause(w.ctx, "job", time.Hour), nil)
+		w.wantLeft(time.Hour)
 		was, err := w.b.Unlock(w.ctx, "job", false)
 		if w.is(err, nil); !was.Paused() || !w.record("job").LastTick.Equal(w.start) {
 			w.Fatalf("was %+v, is %+v", was, w.record("job"))

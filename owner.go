@@ -3,6 +3,7 @@ package shedlock
 import (
 	"crypto/rand"
 	"fmt"
+	mathrand "math/rand/v2"
 	"os"
 	"strconv"
 	"strings"
@@ -30,8 +31,13 @@ var processID = sync.OnceValue(func() string {
 	return fmt.Sprintf("%.64s:%d:%.10s-", host, os.Getpid(), strings.ToLower(rand.Text()))
 })
 
-// newOwner returns "host:pid:random-count", which no other acquisition has.
+// newOwner returns "host:pid:random-count", which no other acquisition has. A
+// pause adds pauseSuffix to it, and a recorded run the mark of package runs.
 func newOwner() string {
 	var buf [112]byte
 	return string(strconv.AppendUint(append(buf[:0], processID()...), acquisitions.Add(1), 36))
 }
+
+// newReporter returns a short id for one writer of a run record, by which it
+// knows its own write after a lost reply.
+func newReporter() string { return strconv.FormatUint(mathrand.Uint64(), 36) }

@@ -202,4 +202,7 @@ type Record struct {
 	LastTick time.Time
 	// Now is the store's clock at the reading. [Lister.List] may leave it zero.
 	Now time.Time
+
+	// paused is set by the [Executor] if a run's lock has become a pause.
+	paused bool
 }

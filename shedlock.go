@@ -7,8 +7,9 @@
 // A lock has a time limit, so that a dead node cannot keep it. A task's context
 // is cancelled before that limit, but nothing can stop a task that ignores its
 // context, or a process that is paused, from acting late. Where that matters,
-// make the resource check [Lock.Token]. A tick runs at most once, not exactly
-// once: a node can die after it was granted one.
+// make the resource check [Lock.Token]. A tick runs at most once, and a node can
+// die after it was granted one. With the retries of [Executor.RunTick] or package
+// schedule, it runs until it succeeds or is reported as given up.
 package shedlock
 
 import (
@@ -35,10 +36,12 @@ type Executor struct {
 
 	// Each kind of call has its own queue, so that renewals and releases never
 	// wait behind a flood of claims. The result of the last two is nil or [ErrLost].
-	claims     operation[Claim, Answer]
-	extensions operation[Extension, error]
-	releases   operation[Release, error]
-	pending    pendingReleases
+	claims      operation[Claim, Answer]
+	extensions  operation[Extension, error]
+	releases    operation[Release, error]
+	pending     pendingReleases
+	inspections operation[string, Record]
+	recorder    recorder
 }
 
 // New returns an Executor over p, which must not be nil. The caller still owns p.
@@ -54,6 +57,7 @@ func New(p Provider, options ...Option) *Executor {
 		option(e)
 	}
 	e.bindLockOperations()
+	e.recorder.bind(e)
 	return e
 }
 

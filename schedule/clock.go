@@ -1,6 +1,7 @@
 package schedule
 
 import (
+	"log/slog"
 	"sync/atomic"
 	"time"
 
@@ -34,6 +35,9 @@ type clock struct {
 
 func (c *clock) now() time.Time { return c.wall.Load().Now().Add(time.Duration(c.correction.Load())) }
 
+// farOff reports whether the node's clock is too far from the store's to be corrected.
+func (c *clock) farOff() bool { return c.skew.Load() != c.correction.Load() }
+
 // compareClocks reads the store's clock in the background, and closes the
 // channel when the correction is up to date or the store has failed.
 func (s *Scheduler) compareClocks() <-chan struct{} {
@@ -56,24 +60,24 @@ func (s *Scheduler) compareClocks() <-chan struct{} {
 	return done
 }
 
-// correct acts on a measured skew, which may be wrong by doubt.
-func (s *Scheduler) correct(skew, doubt time.Duration) {
-	if (skew - time.Duration(s.clock.skew.Load())).Abs() <= doubt {
+// correct acts on a measured skew, which may be wrong by up to uncertainty.
+func (s *Scheduler) correct(skew, uncertainty time.Duration) {
+	if (skew - time.Duration(s.clock.skew.Load())).Abs() <= uncertainty {
 		return
 	}
 	correction := time.Duration(0)
 	switch {
-	case skew.Abs() <= doubt:
+	case skew.Abs() <= uncertainty:
 		skew = 0
 	case skew.Abs() <= shedlock.MaxTickLead:
 		correction = skew
-		s.logger().Warn("schedule: this node's clock differs from the store's, which ticks now follow; correct the wrong one",
-			"store_ahead_by", skew.Round(time.Millisecond))
+		s.log.write(slog.LevelWarn, "schedule: this node's clock differs from the store's, which ticks now follow; correct the wrong one",
+			slog.Duration("store_ahead_by", skew.Round(time.Millisecond)))
 	default:
-		// One of the two is wild. Running every job hours off on the store's word
+		// One of the two is far off. Running every job hours off on the store's word
 		// would be worse than the error that a tick too far ahead gets.
-		s.logger().Warn("schedule: this node's clock is too far from the store's for ticks to follow that; correct the wrong one",
-			"store_ahead_by", skew.Round(time.Second))
+		s.log.write(slog.LevelWarn, "schedule: this node's clock is too far from the store's for ticks to follow that; correct the wrong one",
+			slog.Duration("store_ahead_by", skew.Round(time.Second)))
 	}
 	s.clock.skew.Store(int64(skew))
 	s.clock.correction.Store(int64(correction))

@@ -1,13 +1,13 @@
 package schedule
 
 import (
-	"context"
 	"errors"
 	"log/slog"
 	"slices"
 	"time"
 
 	"github.com/shedlock-go/shedlock"
+	"github.com/shedlock-go/shedlock/internal/runs"
 )
 
 // ErrBusy is why a node skips a tick that it could not get to while the tick
@@ -22,24 +22,36 @@ type EventKind string
 const (
 	// EventStart precedes a run on this node.
 	EventStart EventKind = "start"
+	// EventRetry precedes the EventStart of a tick's second or later attempt.
+	EventRetry EventKind = "retry"
 	// EventSuccess follows a run that ended well, after its lock is released.
 	EventSuccess EventKind = "success"
-	// EventFailure follows any other run. Err is the task's error or its panic,
-	// and wraps [shedlock.ErrLost] if the lock ended first.
+	// EventFailure follows any other run on this node. Err is the task's error or
+	// its panic. It wraps [shedlock.ErrLost] if the lock ended first, and
+	// [shedlock.ErrInterrupted] if a shutdown cut the run short.
 	EventFailure EventKind = "failure"
+	// EventInterrupted reports a scheduled run that did not get to finish, on any
+	// node, also one that died. One node reports it; see EventGivenUp.
+	EventInterrupted EventKind = "interrupted"
+	// EventGivenUp reports a tick whose last attempt failed or was interrupted,
+	// also if the job has no retries. Err has the recorded text of that attempt's
+	// error. One node reports it. If that node dies before it has noted in the
+	// store that it did, another reports it again.
+	EventGivenUp EventKind = "given up"
 	// EventSkip says that this node leaves a tick alone. Err wraps
 	// [shedlock.ErrTickDone] if another node got it, [shedlock.ErrHeld] if the
 	// job is still running, on hold or paused, or is [ErrBusy].
 	EventSkip EventKind = "skip"
 	// EventStoreError follows each try that the store failed. Err is a
-	// [*shedlock.StoreError].
+	// [*shedlock.StoreError], or wraps [shedlock.ErrConfig] if the store cannot
+	// take the job, as when its name is too long; the job then rests for an hour.
 	EventStoreError EventKind = "store error"
 	// EventMissed reports ticks that no node ran or will run, whatever the cause.
-	// One node reports them: the one that wins the next tick. Tick is the first.
+	// One node reports them: the next one to start, or to win a tick. Tick is the first.
 	EventMissed EventKind = "missed"
 )
 
-// An Event is one step in the life of a job on this node.
+// An Event is one step in the life of a job, as this node sees it.
 type Event struct {
 	// Kind says what happened.
 	Kind EventKind
@@ -49,6 +61,12 @@ type Event struct {
 	Local bool
 	// Tick is the scheduled time; for a fixed delay, the time of the try.
 	Tick time.Time
+	// Attempt, Owner, Outcome and Manual are those of [shedlock.Run], for the kinds
+	// that concern a run. A local job has no Owner.
+	Attempt int
+	Owner   string
+	Outcome shedlock.Outcome
+	Manual  bool
 	// Elapsed, for EventSuccess and EventFailure, is how long the task took.
 	Elapsed time.Duration
 	// Missed, for EventMissed, is the number of ticks; the count stops at 10,000.
@@ -56,8 +74,6 @@ type Event struct {
 	// Err is set for the kinds that say so.
 	Err error
 }
-
-const maxMissed = 10_000
 
 // Observe makes the scheduler call f with every later [Event]. It is called
 // concurrently and on the job's path, so it must not block. A panic in it is
@@ -70,19 +86,21 @@ func (s *Scheduler) Observe(f func(Event)) {
 }
 
 // emit logs e and passes it to the observers. The caller must not hold s.mu.
-func (s *Scheduler) emit(j *job, e Event) {
-	e.Job, e.Local = j.Name, j.Local
+func (s *Scheduler) emit(c *settings, e Event) {
+	e.Job, e.Local = c.Name, c.Local
 	level := slog.LevelDebug
 	switch {
-	case e.Kind == EventFailure:
+	case e.Kind == EventGivenUp && c.Retries == 0 && e.Outcome == shedlock.Failed:
+		// The failure said it all.
+	case e.Kind == EventFailure, e.Kind == EventGivenUp, e.Kind == EventStoreError && errors.Is(e.Err, shedlock.ErrConfig):
 		level = slog.LevelError
-	case e.Kind == EventMissed:
+	case e.Kind == EventMissed, e.Kind == EventInterrupted:
 		level = slog.LevelWarn
-	case e.Kind == EventSkip && !j.serial() && !errors.Is(e.Err, shedlock.ErrTickDone):
+	case e.Kind == EventRetry, e.Kind == EventSkip && !c.serial() && !errors.Is(e.Err, shedlock.ErrTickDone):
 		level = slog.LevelInfo
 	}
-	if ctx, log := context.Background(), s.logger(); log.Enabled(ctx, level) {
-		log.LogAttrs(ctx, level, "schedule: "+string(e.Kind), e.attrs()...)
+	if s.log.enabled(level) {
+		s.log.write(level, "schedule: "+string(e.Kind), e.attrs()...)
 	}
 	for _, f := range *s.observers.Load() {
 		s.notify(f, e)
@@ -92,7 +110,7 @@ func (s *Scheduler) emit(j *job, e Event) {
 func (s *Scheduler) notify(f func(Event), e Event) {
 	defer func() {
 		if p := recover(); p != nil {
-			s.logger().Error("schedule: observer panicked", "job", e.Job, "event", e.Kind, "panic", p)
+			s.log.write(slog.LevelError, "schedule: observer panicked", slog.String("job", e.Job), slog.Any("event", e.Kind), slog.Any("panic", p))
 		}
 	}()
 	f(e)
@@ -100,7 +118,12 @@ func (s *Scheduler) notify(f func(Event), e Event) {
 
 func (e *Event) attrs() []slog.Attr {
 	attrs := []slog.Attr{slog.String("job", e.Job), slog.Time("tick", e.Tick)}
+	if e.Attempt > 1 {
+		attrs = append(attrs, slog.Int("attempt", e.Attempt))
+	}
 	switch e.Kind {
+	case EventInterrupted, EventGivenUp:
+		attrs = append(attrs, slog.String("owner", e.Owner))
 	case EventSuccess, EventFailure:
 		attrs = append(attrs, slog.Duration("elapsed", e.Elapsed))
 	case EventMissed:
@@ -112,12 +135,33 @@ func (e *Event) attrs() []slog.Attr {
 	return attrs
 }
 
-// reportGap reports the ticks between one that was granted and the one before.
-func (s *Scheduler) reportGap(j *job, previous, tick time.Time) {
-	if previous.IsZero() {
-		return
+// runEvent returns an event about a run.
+func (c *settings) runEvent(kind EventKind, run runs.Run, err error) Event {
+	return Event{
+		Kind: kind, Tick: c.inZone(run.Tick.Time()), Attempt: run.Attempt, Owner: run.Owner,
+		Outcome: shedlock.Outcome(run.Outcome), Manual: run.Manual, Err: err,
 	}
-	if n := count(j.trigger, previous, tick, maxMissed); n > 0 {
-		s.emit(j, Event{Kind: EventMissed, Tick: j.trigger.Next(previous), Missed: n})
+}
+
+// report makes the reports about a run that this node has taken on for the cluster.
+func (s *Scheduler) report(c *settings, run runs.Run) {
+	err := &recordedError{run.Error, run.Outcome == runs.Interrupted}
+	if run.Unreported&runs.WasInterrupted != 0 {
+		s.emit(c, c.runEvent(EventInterrupted, run, err))
 	}
+	if run.Unreported&runs.WasGivenUp != 0 {
+		s.emit(c, c.runEvent(EventGivenUp, run, err))
+	}
+}
+
+// A recordedError is a run's error as the store remembers it.
+type recordedError struct {
+	text        string
+	interrupted bool
+}
+
+func (e *recordedError) Error() string { return e.text }
+
+func (e *recordedError) Is(target error) bool {
+	return e.interrupted && target == shedlock.ErrInterrupted
 }

@@ -1,6 +1,7 @@
 package schedule
 
 import (
+	"math/rand/v2"
 	"slices"
 	"time"
 
@@ -12,19 +13,22 @@ const (
 	// the machine sleeps, since timers heed neither.
 	maxSleep = 15 * time.Second
 	// maxRewind is the longest step back that a job waits out so as not to repeat
-	// a tick that no store remembers. A longer one corrects a wild clock.
+	// a tick that no store remembers. A longer one corrects a clock that was far off.
 	maxRewind = 24 * time.Hour
 )
 
-// loop starts the work that is due until s.live ends.
-func (s *Scheduler) loop() {
+// loop starts the work that is due until s.live ends. It first waits a moment for
+// the store's clock, and for probed to be closed.
+func (s *Scheduler) loop(probed <-chan struct{}) {
 	// read is when, by the monotonic clock, s.clock showed shown.
 	read := time.Now()
 	wallclock.Wait(s.compareClocks(), compareWait)
+	wallclock.Wait(probed, compareWait-time.Since(read))
 	shown, compared := s.clock.now().Add(-time.Since(read)), read
 	s.mu.Lock()
+	s.running = s.live.Err() == nil
 	for _, j := range s.jobs {
-		s.planFirst(j, shown)
+		s.begin(j, shown.Add(j.settings.InitialDelay))
 	}
 	s.mu.Unlock()
 
@@ -46,11 +50,7 @@ func (s *Scheduler) loop() {
 		}
 		shown, read = now, at
 
-		wait := time.Duration(0)
-		for wait == 0 && s.live.Err() == nil {
-			wait = s.dispatch(now)
-		}
-		timer.Reset(wait - time.Since(at))
+		timer.Reset(s.dispatch(now) - time.Since(at))
 		select {
 		case <-timer.C:
 		case <-s.changed:
@@ -59,52 +59,78 @@ func (s *Scheduler) loop() {
 	}
 }
 
-// dispatch starts the first job if it is due and returns zero, or else returns
-// how long to sleep. Each try has its own goroutine, so that none delays
-// another and the executor can send their claims together.
+// dispatch starts the jobs that are due, and returns how long to sleep. Each has
+// its own goroutine, so that none delays another and the executor can send their
+// claims together. Their order is random: if every node asked in the same order,
+// the one that is a little ahead would win them all.
 func (s *Scheduler) dispatch(now time.Time) time.Duration {
+	var due []func()
+	sleep := maxSleep
 	s.mu.Lock()
-	defer s.mu.Unlock()
-	if len(s.queue) == 0 {
-		return maxSleep
+	for len(s.queue) > 0 && s.live.Err() == nil {
+		j := s.queue[0]
+		if j.wake.After(now) {
+			sleep = min(sleep, j.wake.Sub(now))
+			break
+		}
+		due = append(due, s.advance(j, now))
 	}
-	j := s.queue[0]
-	if wait := j.wake.Sub(now); wait > 0 {
-		return min(wait, maxSleep)
+	s.mu.Unlock()
+	rand.Shuffle(len(due), func(a, b int) { due[a], due[b] = due[b], due[a] })
+	for _, work := range due {
+		s.work.Go(work)
 	}
-	if j.serial() {
-		s.queue.remove(j)
-		s.work.Go(func() { s.step(j) })
-		return 0
-	}
-	tick, next := j.tick, j.trigger.Next(j.tick)
-	if !next.After(now) {
-		tick, next = j.trigger.Latest(now), j.trigger.Next(now)
-	}
-	j.tick, j.wake = next, next.Add(j.jitter())
-	s.queue.place(j)
-	s.work.Go(func() { s.serve(j, tick, next) })
-	return 0
+	return sleep
 }
 
-// planFirst queues a job that starts its life at now. The caller holds s.mu.
-func (s *Scheduler) planFirst(j *job, now time.Time) {
-	j.notBefore = now.Add(j.InitialDelay)
-	tick := j.notBefore
-	if j.trigger != nil {
-		tick = j.trigger.Next(tick)
+// advance returns the work for a job that is due, and queues the job for its next
+// tick or, if it is serial, takes it off the queue. The caller holds s.mu.
+func (s *Scheduler) advance(j *job, now time.Time) func() {
+	c := j.settings
+	if c.serial() {
+		s.queue.remove(j)
+		j.stepping = true
+		return func() { s.step(j, c) }
 	}
-	if j.serial() {
+	tick, next := j.tick, c.trigger.Next(j.tick)
+	if !next.After(now) {
+		tick, next = c.trigger.Latest(now), c.trigger.Next(now)
+	}
+	j.tick, j.wake = next, next.Add(c.jitter())
+	s.queue.place(j)
+	return func() { s.serve(j, c, tick, next) }
+}
+
+// begin takes up a job's schedule from the time given. The caller holds s.mu.
+func (s *Scheduler) begin(j *job, notBefore time.Time) {
+	j.notBefore = notBefore
+	s.watchAnew(j)
+	if !j.stepping {
+		s.planFirst(j)
+	}
+}
+
+// planFirst queues a job for the start of its schedule. The caller holds s.mu.
+func (s *Scheduler) planFirst(j *job) {
+	c, tick := j.settings, j.notBefore
+	if c.disabled {
+		s.queue.remove(j)
+		return
+	}
+	if c.trigger != nil {
+		tick = c.trigger.Next(tick)
+	}
+	if c.serial() {
 		// It may be overdue, which only the store can tell.
-		s.plan(j, tick, j.notBefore.Add(j.jitter()))
+		s.plan(j, tick, j.notBefore.Add(c.jitter()))
 	} else {
-		s.plan(j, tick, tick.Add(j.jitter()))
+		s.plan(j, tick, tick.Add(c.jitter()))
 	}
 }
 
 // plan queues j to wake for tick, unless it was removed. The caller holds s.mu.
 func (s *Scheduler) plan(j *job, tick, wake time.Time) {
-	if s.jobs[j.Name] != j {
+	if s.jobs[j.settings.Name] != j {
 		return
 	}
 	j.tick, j.wake = tick, wake
@@ -126,14 +152,14 @@ func (s *Scheduler) rewind(now time.Time, back time.Duration) {
 	defer s.mu.Unlock()
 	for _, j := range slices.Clone(s.queue) {
 		j.notBefore = j.notBefore.Add(-back)
-		switch {
-		case j.trigger == nil:
+		switch c := j.settings; {
+		case c.trigger == nil:
 			s.plan(j, j.tick.Add(-back), j.wake.Add(-back))
-		case j.ticked || back > maxRewind:
+		case c.ticked || back > maxRewind:
 			// The store refuses the ticks that have run.
 			j.lastTick = time.Time{}
-			if tick := j.trigger.Next(later(now, j.notBefore)); tick.Before(j.wake) {
-				s.plan(j, tick, tick.Add(j.jitter()))
+			if tick := c.trigger.Next(later(now, j.notBefore)); tick.Before(j.wake) {
+				s.plan(j, tick, tick.Add(c.jitter()))
 			}
 		}
 	}

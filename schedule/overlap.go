@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"math/rand/v2"
+	"sync"
 	"time"
 
 	"github.com/shedlock-go/shedlock"
@@ -23,34 +24,48 @@ const (
 // which it keeps for the run. So ticks reach the slots in order, a losing node
 // makes one call, and pausing the name pauses the job.
 func (r *run) overlapping(until time.Time) error {
-	s, j := r.s, r.j
-	gate, err := s.exec.Acquire(s.tasks, shedlock.Config{
-		Name: j.Name, Tick: r.tick, AtLeastFor: j.AtLeastFor, KeepAlive: min(cmp.Or(j.KeepAlive, gateLease), gateLease),
-		Wait: max(0, min(gateWait, until.Sub(s.clock.now())/2)),
-	})
+	s, c := r.s, r.c
+	config := shedlock.Config{Name: c.Name, KeepAlive: min(cmp.Or(c.KeepAlive, gateLease), gateLease), Wait: gateWait}
+	if !r.manual {
+		config.Tick, config.AtLeastFor = r.tick, c.AtLeastFor
+		config.Wait = max(0, min(gateWait, until.Sub(s.clock.now())/2))
+	}
+	gate, err := s.exec.Acquire(r.ctx, config)
+	if refusal, ok := errors.AsType[*shedlock.Refusal](err); ok && r.manual {
+		record, _ := s.exec.Inspect(r.ctx, c.Name) // It only adds the reason.
+		refusal.Paused = record.Paused()
+	}
 	if err != nil {
 		return err
 	}
 	// The executor reports a failed release and repeats it.
-	open := func(*shedlock.Lock) { _ = gate.Release(s.tasks) }
-	defer open(nil)
-	s.reportGap(j, gate.PreviousTick(), r.tick)
-
-	err = s.persist(j, r.tick, until, func() (err error) {
-		c, first := j.config(r.tick), rand.N(j.Overlap)
-		c.AtLeastFor = 0
-		for i := range j.Overlap {
-			c.Name = j.slot((first + i) % j.Overlap)
-			err = r.locked(c, open)
-			if _, refused := errors.AsType[*shedlock.Refusal](err); !refused {
-				return err
-			}
-		}
-		return stillRunning(j)
-	})
-	if err != nil {
+	release := func() { _ = gate.Release(r.ctx) }
+	var releasing sync.WaitGroup
+	defer func() {
+		releasing.Wait()
+		release()
+	}()
+	// The task must not wait for this, or a pause could be accepted before it starts.
+	r.beforeTask = func() { releasing.Go(release) }
+	if r.manual {
+		return r.inFreeSlot()
+	}
+	s.reportGap(c, gate.PreviousTick(), r.tick)
+	if err = s.persist(r.j, c, r.tick, until, r.inFreeSlot); err != nil {
 		// The gate has spent the tick, so the next winner will see no gap.
-		s.emit(j, Event{Kind: EventMissed, Tick: r.tick, Missed: 1})
+		s.emit(c, Event{Kind: EventMissed, Tick: r.tick, Missed: 1})
 	}
 	return nil
+}
+
+func (r *run) inFreeSlot() error {
+	slots := r.c.slots()
+	first := rand.N(slots)
+	for i := range slots {
+		err := r.locked(1 + (first+i)%slots)
+		if refusal, ok := errors.AsType[*shedlock.Refusal](err); !ok || refusal.Paused {
+			return err
+		}
+	}
+	return stillRunning(r.c)
 }

@@ -8,55 +8,126 @@ import (
 	"time"
 
 	"github.com/shedlock-go/shedlock"
+	"github.com/shedlock-go/shedlock/internal/runs"
 )
 
 var errExited = errors.New("schedule: the task ended its goroutine without returning")
 
-type tickKey struct{}
-
 // Tick returns the scheduled time that a task's context serves or, for a fixed
-// delay, when the run was claimed. It is zero for any other context.
-func Tick(ctx context.Context) time.Time {
-	tick, _ := ctx.Value(tickKey{}).(time.Time)
-	return tick
+// delay, when the run was claimed. It is the same for every attempt. Outside the
+// scheduler it is the tick of the innermost lock that has one, or zero.
+func Tick(ctx context.Context) time.Time { return served(ctx).Tick }
+
+// Attempt returns which attempt at its [Tick] a task's context serves, counted
+// from 1. It is 1 for any other context.
+func Attempt(ctx context.Context) int { return max(1, served(ctx).Attempt) }
+
+func served(ctx context.Context) runs.Served {
+	s, _ := ctx.Value(runs.ServedKey{}).(runs.Served)
+	return s
+}
+
+// RunNow runs a job on this node, in the caller's goroutine, and returns its
+// task's error. The scheduler need not be running. A zero tick stands for the
+// job's latest, or for now if it has none.
+//
+// The run takes the job's lock and is recorded as manual. It ignores whether the
+// tick is done, does not move the last tick, and is not retried; if it succeeds,
+// the tick has no further retries. If the job is running or paused, the error is
+// a [*shedlock.Refusal]. For an unknown job or a tick in the future it wraps
+// [shedlock.ErrConfig].
+func (s *Scheduler) RunNow(ctx context.Context, name string, tick time.Time) error {
+	defer s.log.flush()
+	s.mu.Lock()
+	j := s.jobs[name]
+	if j == nil {
+		s.mu.Unlock()
+		return badField("there is no job %.64q", name)
+	}
+	c := *j.settings
+	s.mu.Unlock()
+	c.record.Stopping = func() bool { return false }
+
+	now := s.clock.now()
+	switch {
+	case !tick.IsZero():
+	case c.trigger != nil:
+		tick = c.trigger.Latest(now)
+	default:
+		tick = now
+	}
+	if tick.Sub(now) > runs.MaxManualLead || tick.Unix() <= 0 {
+		return badJob(name, badField("the %s (%s) is in the future or before 1970; a run by hand is for a tick that has come",
+			shedlock.Field("Tick"), tick.Format(time.RFC3339)))
+	}
+	r := &run{s: s, j: j, c: &c, ctx: ctx, tick: c.inZone(tick.Truncate(time.Millisecond)), manual: true}
+	if err := r.try(time.Time{}); err != nil {
+		return err
+	}
+	return r.err
 }
 
 // A run is one try at a job's task.
 type run struct {
-	s    *Scheduler
-	j    *job
-	tick time.Time
-	// started is zero until the task is called.
-	started time.Time
+	s *Scheduler
+	j *job
+	c *settings
+	// ctx ends the task.
+	ctx    context.Context
+	tick   time.Time
+	manual bool
+	// beforeTask, if set, is called just before the task.
+	beforeTask func()
+
+	attempt int
 	elapsed time.Duration
+	// err is how the run ended.
+	err error
 }
 
 // try runs j for tick if it gets the lock. It returns nil once it has reported
 // what became of the tick, and otherwise a refusal or the store's error.
-func (s *Scheduler) try(j *job, tick, until time.Time) error {
-	r := &run{s: s, j: j, tick: tick}
-	switch {
-	case j.Local:
-		return r.local()
-	case j.Overlap > 1:
-		return r.overlapping(until)
-	case j.ticked:
-		return r.locked(j.config(tick), func(l *shedlock.Lock) { s.reportGap(j, l.PreviousTick(), tick) })
+func (s *Scheduler) try(j *job, c *settings, tick, until time.Time) error {
+	err := (&run{s: s, j: j, c: c, ctx: s.tasks, tick: tick}).try(until)
+	// The tick has gone to another node, whose attempt may be in progress.
+	if refusal, ok := errors.AsType[*shedlock.Refusal](err); ok && c.Retries > 0 && !refusal.Paused && !refusal.LastTick.Before(tick) {
+		refusal.Reason = shedlock.ErrTickDone
 	}
-	return r.locked(j.config(time.Time{}), func(l *shedlock.Lock) { l.HoldAfterRelease(j.FixedDelay) })
+	return err
 }
 
-// locked runs the task under the lock c, after it has called won.
-func (r *run) locked(c shedlock.Config, won func(*shedlock.Lock)) error {
-	err := errExited
-	defer func() { r.finish(err) }()
-	ran, err := r.s.exec.Try(r.s.tasks, c, func(ctx context.Context) error {
-		l, _ := shedlock.FromContext(ctx)
-		won(l)
-		r.s.mu.Lock()
-		r.begin()
-		r.s.mu.Unlock()
-		return r.call(ctx)
+func (r *run) try(until time.Time) error {
+	switch {
+	case r.c.Local:
+		return r.local()
+	case r.c.Overlap > 1:
+		return r.overlapping(until)
+	}
+	return r.locked(0)
+}
+
+// locked runs the task under the job's lock or that of a slot.
+func (r *run) locked(slot int) error {
+	ran, err := r.s.recorder.Run(r.ctx, &r.c.record, &runs.Request{
+		Tick: r.tick, Ticked: r.c.ticked, Manual: r.manual, Slot: slot, Task: r.call,
+		Started: func(run runs.Run) {
+			r.s.mu.Lock()
+			r.count()
+			if !r.manual {
+				r.s.tickGranted(r.j)
+			}
+			r.s.mu.Unlock()
+			if slot == 0 && run.Attempt == 1 {
+				r.s.reportGap(r.c, run.Previous.Time(), r.tick)
+			}
+			r.started(run)
+		},
+		Ended: func(run runs.Run, err error, review bool) {
+			r.ended(run, err)
+			if review {
+				r.s.followUp(r.ctx, r.j, r.c)
+			}
+		},
 	})
 	if ran {
 		return nil
@@ -66,61 +137,82 @@ func (r *run) locked(c shedlock.Config, won func(*shedlock.Lock)) error {
 
 // local decides in memory what the store decides for other jobs.
 func (r *run) local() error {
-	s, j := r.s, r.j
+	s, j, c := r.s, r.j, r.c
+	var previous time.Time
 	s.mu.Lock()
-	previous := j.lastTick
 	if j.full() {
 		s.mu.Unlock()
-		return stillRunning(j)
+		return stillRunning(c)
 	}
-	if j.trigger != nil {
-		if !r.tick.After(previous) {
+	if c.trigger != nil && !r.manual {
+		if previous = j.lastTick; !r.tick.After(previous) {
 			s.mu.Unlock()
-			return &shedlock.Refusal{Name: j.Name, Reason: shedlock.ErrTickDone, LastTick: previous}
+			return &shedlock.Refusal{Name: c.Name, Reason: shedlock.ErrTickDone, LastTick: previous}
 		}
 		j.lastTick = r.tick
 	}
-	r.begin()
+	r.count()
 	s.mu.Unlock()
-	s.reportGap(j, previous, r.tick)
-	err := errExited
-	defer func() { r.finish(err) }()
-	err = r.call(s.tasks)
+	s.reportGap(c, previous, r.tick)
+
+	run, err := runs.Run{Tick: runs.At(r.tick), Attempt: 1, Manual: r.manual}, errExited
+	r.started(run)
+	// Deferred, as the task may end this goroutine.
+	defer func() {
+		run.Outcome, err = runs.Judge(r.ctx, err)
+		if r.ended(run, err); err != nil && !r.manual {
+			run.Error, run.Unreported = runs.ErrorText(err.Error()), runs.WasGivenUp
+			if run.Outcome == runs.Interrupted {
+				run.Unreported |= runs.WasInterrupted
+			}
+			s.report(c, run)
+		}
+	}()
+	err = r.call(r.ctx)
 	return nil
 }
 
-func stillRunning(j *job) error { return &shedlock.Refusal{Name: j.Name, Reason: shedlock.ErrHeld} }
+func stillRunning(c *settings) error {
+	return &shedlock.Refusal{Name: c.Name, Reason: shedlock.ErrHeld}
+}
 
-// begin counts the run as in progress. The caller holds s.mu.
-func (r *run) begin() {
-	r.started, r.j.lastRun = time.Now(), r.s.clock.now()
+// count counts the run as in progress. The caller holds s.mu.
+func (r *run) count() {
+	r.j.lastRun = r.s.clock.now()
 	r.j.running++
+}
+
+func (r *run) started(run runs.Run) {
+	r.attempt, run.Outcome = run.Attempt, runs.Running
+	if run.Attempt > 1 && !run.Manual {
+		r.s.emit(r.c, r.c.runEvent(EventRetry, run, nil))
+	}
+	r.s.emit(r.c, r.c.runEvent(EventStart, run, nil))
 }
 
 // call calls the task, and turns a panic into an error.
 func (r *run) call(ctx context.Context) (err error) {
-	r.s.emit(r.j, Event{Kind: EventStart, Tick: r.tick})
+	if r.beforeTask != nil {
+		r.beforeTask()
+	}
+	began := time.Now()
 	defer func() {
-		r.elapsed = time.Since(r.started)
+		r.elapsed = time.Since(began)
 		if p := recover(); p != nil {
 			err = fmt.Errorf("schedule: the task panicked: %v\n%s", p, debug.Stack())
 		}
 	}()
-	return r.j.Task(context.WithValue(ctx, tickKey{}, r.tick))
+	return r.c.Task(context.WithValue(ctx, runs.ServedKey{}, runs.Served{Tick: r.tick, Attempt: r.attempt}))
 }
 
-// finish records and reports how the run ended, if it began.
-func (r *run) finish(err error) {
-	if r.started.IsZero() {
-		return
-	}
+func (r *run) ended(run runs.Run, err error) {
 	r.s.mu.Lock()
 	r.j.running--
-	r.j.lastErr = err
+	r.j.lastErr, r.err = err, err
 	r.s.mu.Unlock()
-	e := Event{Kind: EventSuccess, Tick: r.tick, Elapsed: r.elapsed, Err: err}
-	if err != nil {
+	e := r.c.runEvent(EventSuccess, run, err)
+	if e.Elapsed = r.elapsed; err != nil {
 		e.Kind = EventFailure
 	}
-	r.s.emit(r.j, e)
+	r.s.emit(r.c, e)
 }

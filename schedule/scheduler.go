@@ -1,19 +1,16 @@
 package schedule
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
-	"maps"
-	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/shedlock-go/shedlock"
+	"github.com/shedlock-go/shedlock/internal/runs"
 	"github.com/shedlock-go/shedlock/internal/wallclock"
 )
 
@@ -30,11 +27,12 @@ var errShutdown = fmt.Errorf("schedule: the grace period of the shutdown is over
 // tasks and observers. A job that waits for its time costs no goroutine.
 type Scheduler struct {
 	exec      *shedlock.Executor
-	log       *slog.Logger
+	recorder  runs.Recorder
+	log       logQueue
 	grace     time.Duration
 	badOption error
-	// places has an element for each job at work. It is nil if there is no limit.
-	places    chan struct{}
+	// capacity has an element for each job at work. It is nil if there is no limit.
+	capacity  chan struct{}
 	observers atomic.Pointer[[]func(Event)]
 	clock     clock
 	// changed tells the loop that the queue has a new head.
@@ -49,8 +47,11 @@ type Scheduler struct {
 	mu    sync.Mutex
 	jobs  map[string]*job
 	queue queue
-	// lockUsers gives the job that each lock of an overlapping job belongs to.
-	lockUsers map[string]string
+	names nameOwners
+	// running is set from when the jobs are planned until the shutdown begins.
+	running   bool
+	reviews   reviewQueue
+	handovers handovers
 }
 
 // An Option configures a [Scheduler]. One with a bad value makes Add and Run
@@ -62,8 +63,8 @@ type Option func(*Scheduler)
 // can run the tick, and tries when it has room if the tick is still current.
 func WithMaxConcurrent(n int) Option {
 	return func(s *Scheduler) {
-		if s.places = nil; n > 0 {
-			s.places = make(chan struct{}, n)
+		if s.capacity = nil; n > 0 {
+			s.capacity = make(chan struct{}, n)
 		} else if n < 0 {
 			s.badOption = invalid(fmt.Errorf("the limit on jobs that run at once (%d) is negative", n))
 		}
@@ -80,12 +81,15 @@ func WithGrace(d time.Duration) Option {
 	}
 }
 
-// WithLogger sets the logger; the default is [slog.Default]. Failed runs are
-// errors, missed ticks and a wrong clock are warnings, a tick that is passed
-// over is information, and all else is at debug level. The executor logs the
-// store's errors.
+// WithLogger sets the logger; the default is [slog.Default]. Failed runs and
+// ticks that are given up are errors. Interrupted runs, missed ticks and a wrong
+// clock are warnings. A retry and a tick that is passed over are information, and
+// all else is at debug level. The executor logs the store's errors.
+//
+// The scheduler logs from a goroutine of its own, so a logger that blocks delays
+// no job and no shutdown.
 func WithLogger(l *slog.Logger) Option {
-	return func(s *Scheduler) { s.log = l }
+	return func(s *Scheduler) { s.log.logger = l }
 }
 
 // New returns a Scheduler that takes its locks through exec, which must not be nil.
@@ -94,8 +98,9 @@ func New(exec *shedlock.Executor, options ...Option) *Scheduler {
 		panic("schedule: New with a nil Executor")
 	}
 	s := &Scheduler{
-		exec: exec, grace: defaultGrace, changed: make(chan struct{}, 1),
-		jobs: make(map[string]*job), lockUsers: make(map[string]string),
+		exec: exec, recorder: runs.RecorderOf(exec), grace: defaultGrace, changed: make(chan struct{}, 1),
+		jobs: make(map[string]*job), names: make(nameOwners),
+		handovers: handovers{awaited: make(map[*job]struct{}), announcing: make(chan struct{}, 1)},
 	}
 	s.observers.Store(new([]func(Event)))
 	for _, option := range options {
@@ -104,102 +109,14 @@ func New(exec *shedlock.Executor, options ...Option) *Scheduler {
 	return s
 }
 
-func (s *Scheduler) logger() *slog.Logger { return cmp.Or(s.log, slog.Default()) }
-
-// Add registers a job, before or while the scheduler runs. It does not touch
-// the store. An error wraps [shedlock.ErrConfig].
-func (s *Scheduler) Add(spec Job) error {
-	j, err := newJob(s.exec, spec)
-	if err = cmp.Or(s.badOption, err); err != nil {
-		return err
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	names := []string{j.Name}
-	if j.Overlap > 1 && !j.Local {
-		names = j.locks()
-	}
-	for _, name := range names {
-		if user, slot := s.lockUsers[name]; slot || s.jobs[name] != nil {
-			return invalid(fmt.Errorf("job %q: the name %q is taken by job %q; choose another", j.Name, name, cmp.Or(user, name)))
-		}
-	}
-	for _, name := range names[1:] {
-		s.lockUsers[name] = j.Name
-	}
-	s.jobs[j.Name] = j
-	s.planFirst(j, s.clock.now())
-	return nil
-}
-
-// Remove drops a job from this node and reports whether it was there. A run
-// that is in progress, or whose claim is with the store, goes on to its end.
-func (s *Scheduler) Remove(name string) bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	j := s.jobs[name]
-	if j == nil {
-		return false
-	}
-	delete(s.jobs, name)
-	for _, lock := range j.locks() {
-		delete(s.lockUsers, lock)
-	}
-	s.queue.remove(j)
-	close(j.removed)
-	return true
-}
-
-// A Status is what one node knows of a job.
-type Status struct {
-	// Name is the job's name.
-	Name string
-	// Schedule describes when it runs, such as "0 0 6 * * * (UTC)" or "every 10s".
-	Schedule string
-	// Locks names the locks that it uses, for [shedlock.Executor.Inspect]: none
-	// for a local job, and several for one that overlaps.
-	Locks []string
-	// Next is the next tick or, for a fixed delay, the next try. It is zero while
-	// that depends on a run in progress.
-	Next time.Time
-	// LastRun is when this node last started the job, or zero.
-	LastRun time.Time
-	// LastErr is the error of the run that last ended on this node.
-	LastErr error
-	// Running is how many runs are in progress on this node.
-	Running int
-}
-
-// Jobs lists the jobs in the order of their names.
-func (s *Scheduler) Jobs() []Status {
-	s.mu.Lock()
-	jobs := slices.Collect(maps.Values(s.jobs))
-	s.mu.Unlock()
-	list := make([]Status, len(jobs))
-	for i, j := range jobs {
-		list[i] = s.status(j)
-	}
-	slices.SortFunc(list, func(a, b Status) int { return strings.Compare(a.Name, b.Name) })
-	return list
-}
-
-func (s *Scheduler) status(j *job) Status {
-	st := Status{Name: j.Name, Schedule: j.describe(), Locks: j.locks()}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	st.LastRun, st.LastErr, st.Running = j.lastRun, j.lastErr, j.running
-	if j.index >= 0 {
-		st.Next = j.tick
-	}
-	return st
-}
-
 // Run runs the jobs until ctx ends, and then shuts down: it claims no further
 // tick, lets runs go on for the grace period, cancels them, and returns nil once
 // they have ended and released their locks. Tasks get ctx's values.
 //
 // If a task has not returned 30 seconds after it was cancelled, or a second
 // grace period if that is longer, Run returns an error and leaves it its lock.
+// It also returns an error, which wraps [shedlock.ErrConfig], if it finds at its
+// start that a job has Retries and the store keeps no run records.
 // A Scheduler runs once.
 func (s *Scheduler) Run(ctx context.Context) error {
 	if s.badOption != nil {
@@ -210,10 +127,51 @@ func (s *Scheduler) Run(ctx context.Context) error {
 	}
 	tasks, cancel := context.WithCancelCause(context.WithoutCancel(ctx))
 	defer cancel(nil)
-	s.live, s.tasks = ctx, tasks
+	defer s.log.flush()
+	live, stop := context.WithCancel(ctx)
+	defer stop()
+	s.live, s.tasks = live, tasks
 	s.clock.wall.Store(wallclock.From(ctx))
-	s.loop()
 
+	probed := make(chan struct{})
+	var unfit error
+	s.work.Go(func() {
+		defer close(probed)
+		if unfit = s.probe(); unfit != nil {
+			stop()
+		}
+	})
+	s.loop(probed)
+	s.stopWatching()
+	if err := s.drain(cancel); err != nil {
+		return err
+	}
+	return unfit
+}
+
+// probe finds out whether the store keeps run records, and returns an error if
+// it does not and a job needs them. A store that is down shows nothing.
+func (s *Scheduler) probe() error {
+	var locks bool
+	var retrying string
+	s.mu.Lock()
+	for name, j := range s.jobs {
+		if locks = locks || !j.settings.Local; j.settings.Retries > 0 {
+			retrying = name
+		}
+	}
+	s.mu.Unlock()
+	if !locks {
+		return nil
+	}
+	if err := s.recorder.Probe(s.live); errors.Is(err, errors.ErrUnsupported) && retrying != "" {
+		return badJob(retrying, needsRecords(err))
+	}
+	return nil
+}
+
+// drain waits for the work in progress, and cancels it after the grace period.
+func (s *Scheduler) drain(cancel context.CancelCauseFunc) error {
 	drained := make(chan struct{})
 	go func() {
 		s.work.Wait()

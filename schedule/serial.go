@@ -5,112 +5,145 @@ import (
 	"time"
 
 	"github.com/shedlock-go/shedlock"
+	"github.com/shedlock-go/shedlock/internal/retry"
 )
 
-// onSchedule is the pause that leaves the next try to the job's schedule.
+// onSchedule is the wait that leaves the next try to the job's schedule.
 const onSchedule time.Duration = -1
 
 // step makes one try at a serial job, and queues the job for the next.
-func (s *Scheduler) step(j *job) {
-	if !s.takePlace(j, s.clock.now().Add(maxDuration)) {
+func (s *Scheduler) step(j *job, c *settings) {
+	began, wait, blocked := s.clock.now(), onSchedule, false
+	// Deferred, as a task may end this goroutine.
+	defer func() { s.planStep(j, c, began, wait, blocked) }()
+	if !s.acquireCapacity(j, c, began.Add(maxDuration)) {
 		return
 	}
-	now, pause := s.clock.now(), onSchedule
-	// Deferred, as a task may end this goroutine.
-	defer func() {
-		s.leavePlace()
-		s.planStep(j, now, pause)
-	}()
-	tick, err := now, error(nil)
-	if j.trigger != nil {
-		tick, err = s.overdue(j, now)
-	}
+	defer s.releaseCapacity()
+	began = s.clock.now()
+	tick, err := s.dueTick(j, c)
 	if s.stopped(j) {
 		return
 	}
 	if err == nil && !tick.IsZero() {
-		if err = s.try(j, tick, time.Time{}); err == nil {
-			j.retry, j.failed = 0, false
-			s.granted(j, tick)
+		if err = s.try(j, c, tick, time.Time{}); err == nil {
+			j.backoff.Reset()
+			j.longHold = false
+			s.setLastTick(j, c, tick)
 			return
 		}
 	}
-
-	refusal, _ := errors.AsType[*shedlock.Refusal](err)
-	if err != nil && refusal == nil {
-		s.emit(j, Event{Kind: EventStoreError, Tick: tick, Err: err})
-		j.failed, pause = true, j.retry.next()
+	if err == nil {
 		return
 	}
-	if refusal != nil {
-		s.emit(j, Event{Kind: EventSkip, Tick: tick, Err: err})
+	s.watchOthers(j, c, tick, err)
+	refusal, refused := errors.AsType[*shedlock.Refusal](err)
+	if !refused {
+		s.reportStoreError(j, c, tick, err)
+		wait = j.backoff.Next()
+		return
 	}
-	switch {
-	case errors.Is(err, shedlock.ErrHeld):
-		pause = s.untilFree(j, refusal.Left)
-	case j.failed:
-		// What looks done may be our own failed claim, and be undone yet.
-		j.retry, j.failed, pause = 0, false, undoTime
-		s.granted(j, time.Time{})
-	case refusal != nil:
-		j.retry = 0
-		s.granted(j, later(tick, refusal.LastTick))
+	s.emit(c, Event{Kind: EventSkip, Tick: tick, Err: err})
+	if blocked = errors.Is(err, shedlock.ErrHeld); blocked {
+		wait = s.untilFree(j, c, refusal.Left)
+		return
 	}
+	j.backoff.Reset()
+	s.setLastTick(j, c, later(tick, refusal.LastTick))
+}
+
+// dueTick returns the tick that a serial job should run now, or zero.
+func (s *Scheduler) dueTick(j *job, c *settings) (time.Time, error) {
+	if c.trigger != nil {
+		// What it has missed depends on whether its schedule has changed.
+		if err := s.awaitReview(j, maxDuration); retry.IsTransient(err) {
+			return c.trigger.Latest(s.clock.now()), err
+		}
+		return s.overdue(j, c, s.clock.now())
+	}
+	_ = s.awaitReview(j, reviewWait) // A run is not lost for want of its record.
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if time.Until(j.watch.delayEnd) > 0 {
+		return time.Time{}, nil
+	}
+	return s.clock.now(), nil
 }
 
 // untilFree returns how long to wait for a lock that has left to go, which is
 // zero if the store did not say.
-func (s *Scheduler) untilFree(j *job, left time.Duration) time.Duration {
-	if j.trigger != nil {
+func (s *Scheduler) untilFree(j *job, c *settings, left time.Duration) time.Duration {
+	if c.trigger != nil {
 		// The holder catches up when it is done. This is for one that stops first.
-		if pause := j.retry.next(); left == 0 || pause < left {
-			return pause
+		if wait := j.backoff.Next(); left == 0 || wait < left {
+			return wait
 		}
 		return left
 	}
-	if left == 0 {
-		if record, err := s.exec.Inspect(s.live, j.Name); err == nil {
+	if left == 0 && !c.Local {
+		if record, err := s.exec.Inspect(s.live, c.Name); err == nil {
 			left = record.Left
 		}
 	}
 	if left == 0 {
-		return j.retry.next()
+		return j.backoff.Next()
 	}
-	j.retry = 0
-	return left + j.jitter()
+	// A node with a longer delay may have run the job, and a review shortens that.
+	long := left > max(c.FixedDelay, c.AtLeastFor, c.lease)
+	if long && !j.longHold {
+		s.followUp(s.live, j, c)
+	}
+	j.longHold = long
+	j.backoff.Reset()
+	return left + c.jitter()
 }
 
-// granted notes the latest tick that the store is known to have granted.
-func (s *Scheduler) granted(j *job, tick time.Time) {
-	if j.ticked {
-		s.mu.Lock()
-		defer s.mu.Unlock()
+// setLastTick notes that no tick up to this one is owed.
+func (s *Scheduler) setLastTick(j *job, c *settings, tick time.Time) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if c.ticked && j.settings.timing() == c.timing() {
 		j.lastTick = tick
 	}
 }
 
 // planStep queues a serial job whose try began at the time given: for when its
-// schedule says, or after pause if that comes first.
-func (s *Scheduler) planStep(j *job, began time.Time, pause time.Duration) {
+// schedule says, or after wait if that comes first.
+func (s *Scheduler) planStep(j *job, c *settings, began time.Time, wait time.Duration, blocked bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	j.stepping, j.blocked = false, blocked
 	now := s.clock.now()
+	if changed := j.settings; changed.timing() != c.timing() {
+		if changed.Local {
+			j.notBefore = later(j.notBefore, now.Add(changed.FixedDelay))
+		}
+		// The step may have left a hold of the old settings.
+		s.begin(j, j.notBefore)
+		return
+	}
 	// Even a run that is in progress elsewhere ends no sooner than now.
-	next := now.Add(j.FixedDelay)
-	if j.trigger != nil {
+	next := now.Add(c.FixedDelay)
+	if left := time.Until(j.watch.delayEnd); left > 0 {
+		next, wait = now.Add(left), onSchedule
+	}
+	if c.trigger != nil {
 		if began.After(now) { // The clock went back.
 			began = now
 		}
-		if pause == onSchedule && !j.lastTick.IsZero() && j.lastTick.Before(began) {
+		if wait == onSchedule && !j.lastTick.IsZero() && j.lastTick.Before(began) {
 			began = j.lastTick
 		}
-		next = j.trigger.Next(began)
+		next = c.trigger.Next(began)
 	}
-	wake := next.Add(j.jitter())
-	if retry := now.Add(pause); pause != onSchedule && retry.Before(wake) {
-		wake = retry
+	wake := next.Add(c.jitter())
+	if sooner := now.Add(wait); wait != onSchedule && sooner.Before(wake) {
+		wake = sooner
 	}
-	if j.trigger == nil {
+	if j.resting() {
+		wake = now.Add(time.Until(j.restUntil))
+	}
+	if c.trigger == nil {
 		next = wake
 	}
 	s.plan(j, next, wake)
@@ -118,38 +151,55 @@ func (s *Scheduler) planStep(j *job, began time.Time, pause time.Duration) {
 
 // overdue returns the tick that a job that catches up should run now, or zero.
 // With an error it returns the latest tick.
-func (s *Scheduler) overdue(j *job, now time.Time) (time.Time, error) {
+func (s *Scheduler) overdue(j *job, c *settings, now time.Time) (time.Time, error) {
 	s.mu.Lock()
-	last, notBefore := j.lastTick, j.notBefore
+	last, notBefore, changed := j.lastTick, j.notBefore, j.watch.scheduleChanged
 	s.mu.Unlock()
 	end := now.Add(time.Nanosecond)
 	// With one tick to go, the claim itself finds out what the store knows.
-	if j.ticked && (last.IsZero() || count(j.trigger, last, end, 2) != 1) {
-		record, err := s.exec.Inspect(s.live, j.Name)
+	if c.ticked && (last.IsZero() || count(c.trigger, last, end, 2) != 1) {
+		record, err := s.exec.Inspect(s.live, c.Name)
 		if err != nil {
-			return j.trigger.Latest(now), err
+			return c.trigger.Latest(now), err
 		}
 		if !record.Now.IsZero() && now.Sub(record.Now) > shedlock.MaxTickLead {
 			// The ticks that look overdue may lie ahead. This one gets the error that says so.
-			return j.trigger.Next(now), nil
+			return c.trigger.Next(now), nil
 		}
 		// A tick in the future may have been cleared since.
 		if last.After(now) || record.LastTick.After(last) {
-			last = record.LastTick
-			s.granted(j, last)
+			last = c.owedAfter(record.LastTick, changed, notBefore)
+			s.setLastTick(j, c, last)
+			if record.LastTick.After(notBefore) {
+				s.watchOthers(j, c, record.LastTick, shedlock.ErrTickDone)
+			}
 		}
 	}
 	if last.IsZero() {
 		last = notBefore
 	}
-	switch n := count(j.trigger, last, end, j.CatchUp+1); {
+	switch n := count(c.trigger, last, end, c.CatchUp+1); {
 	case n == 0:
 		return time.Time{}, nil
-	case n <= j.CatchUp:
-		return j.trigger.Next(last), nil
+	case n <= c.CatchUp:
+		return c.trigger.Next(last), nil
 	}
-	for range j.CatchUp {
-		end = j.trigger.Latest(end.Add(-time.Nanosecond))
+	for range c.CatchUp {
+		end = c.trigger.Latest(end.Add(-time.Nanosecond))
 	}
 	return end, nil
+}
+
+// owedAfter returns the time after which ticks are owed. That is the store's last
+// tick, unless it belongs to an earlier schedule: a job that ran at 02:00 and is
+// moved to 03:00 at noon does not owe that day's 03:00. Then it is when the
+// schedule changed or this node took it up, whichever is known to be first.
+func (c *settings) owedAfter(lastTick, changed, notBefore time.Time) time.Time {
+	switch {
+	case changed.After(lastTick) && changed.Before(notBefore):
+		return changed
+	case changed.After(lastTick) || !c.isTick(lastTick):
+		return later(lastTick, notBefore)
+	}
+	return lastTick
 }

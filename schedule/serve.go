@@ -2,38 +2,35 @@ package schedule
 
 import (
 	"errors"
-	"math/rand/v2"
 	"time"
 
 	"github.com/shedlock-go/shedlock"
+	"github.com/shedlock-go/shedlock/internal/retry"
 )
 
 const (
-	firstRetry = 100 * time.Millisecond
-	lastRetry  = 30 * time.Second
 	// maxClaims bounds the ticks of one job that wait for a silent store. Several
 	// may, so that one stuck on a dead connection does not cost the next its turn.
 	maxClaims = 16
-	// undoTime is how long the executor may take, once the store is back, to undo
-	// a claim whose reply was lost. Until then the tick looks done.
-	undoTime = 15 * time.Second
+	// restTime is how long a job is left alone once the store has said that it
+	// cannot take it. The cause may be one that gets corrected in the store.
+	restTime = time.Hour
 )
 
-// A backoff is the last pause in a series that doubles.
-type backoff time.Duration
-
-func (b *backoff) next() time.Duration {
-	d := min(max(2*time.Duration(*b), firstRetry), lastRetry)
-	*b = backoff(d)
-	return d/2 + rand.N(d/2)
+func newBackoff() retry.Backoff {
+	return retry.Backoff{First: 100 * time.Millisecond, Max: 30 * time.Second}
 }
 
 // serve tries for one tick, which is current until the time given.
-func (s *Scheduler) serve(j *job, tick, until time.Time) {
-	if end := tick.Add(j.AtLeastFor / 2); !j.ticked && !j.Local && end.Before(until) {
+func (s *Scheduler) serve(j *job, c *settings, tick, until time.Time) {
+	if end := tick.Add(c.AtLeastFor / 2); !c.ticked && !c.Local && end.Before(until) {
 		until = end
 	}
 	s.mu.Lock()
+	if j.resting() {
+		s.mu.Unlock()
+		return
+	}
 	full, flooded := j.full(), j.serving-j.running >= maxClaims
 	j.serving++
 	s.mu.Unlock()
@@ -46,45 +43,44 @@ func (s *Scheduler) serve(j *job, tick, until time.Time) {
 	var err error
 	switch {
 	case full:
-		err = stillRunning(j)
+		err = stillRunning(c)
 	case flooded:
 		err = ErrBusy
 	default:
-		err = s.persist(j, tick, until, func() error {
-			if !s.takePlace(j, until) {
+		err = s.persist(j, c, tick, until, func() error {
+			_ = s.awaitReview(j, reviewWait) // A tick is not lost for want of its record.
+			if !s.acquireCapacity(j, c, until) {
 				return ErrBusy
 			}
-			defer s.leavePlace()
+			defer s.releaseCapacity()
 			// If the clock went back meanwhile, the claim would end the ticks before it.
 			if tick.Sub(s.clock.now()) > tolerance {
 				return ErrBusy
 			}
-			return s.try(j, tick, until)
+			return s.try(j, c, tick, until)
 		})
 	}
-	if err != nil && !storeFailed(err) && !s.stopped(j) {
-		s.emit(j, Event{Kind: EventSkip, Tick: tick, Err: err})
+	if err == nil || s.stopped(j) {
+		return
+	}
+	if !full {
+		s.watchOthers(j, c, tick, err)
+	}
+	if !storeFailed(err) {
+		s.emit(c, Event{Kind: EventSkip, Tick: tick, Err: err})
 	}
 }
 
 // persist calls try until the store has answered or the tick is no longer
 // current, and returns the last error.
-func (s *Scheduler) persist(j *job, tick, until time.Time, try func() error) error {
-	var pause backoff
-	// failed says that the last try may have left a claim behind.
-	var failed bool
-	var undoneBy time.Time
+func (s *Scheduler) persist(j *job, c *settings, tick, until time.Time, try func() error) error {
+	backoff := newBackoff()
 	for {
 		err := try()
-		if failed && !storeFailed(err) {
-			undoneBy, pause = time.Now().Add(undoTime), backoff(time.Second/2)
-		}
-		if failed = storeFailed(err); failed {
-			s.emit(j, Event{Kind: EventStoreError, Tick: tick, Err: err})
-		} else if !errors.Is(err, shedlock.ErrTickDone) || !time.Now().Before(undoneBy) {
+		if !storeFailed(err) || !s.reportStoreError(j, c, tick, err) {
 			return err
 		}
-		wait := pause.next()
+		wait := backoff.Next()
 		if wait >= until.Sub(s.clock.now()) {
 			return err
 		}
@@ -96,36 +92,50 @@ func (s *Scheduler) persist(j *job, tick, until time.Time, try func() error) err
 
 func storeFailed(err error) bool {
 	_, ok := errors.AsType[*shedlock.StoreError](err)
-	return ok
+	return ok || errors.Is(err, shedlock.ErrConfig)
 }
 
-// takePlace waits for room on this node. It fails if the time given comes
+// reportStoreError reports a try that the store failed, and whether another could succeed.
+func (s *Scheduler) reportStoreError(j *job, c *settings, tick time.Time, err error) (tryAgain bool) {
+	if tryAgain = !errors.Is(err, shedlock.ErrConfig); !tryAgain {
+		s.mu.Lock()
+		j.restUntil, j.lastErr = time.Now().Add(restTime), err
+		s.mu.Unlock()
+	}
+	s.emit(c, Event{Kind: EventStoreError, Tick: tick, Err: err})
+	return tryAgain
+}
+
+// resting is called with Scheduler.mu held.
+func (j *job) resting() bool { return !j.restUntil.IsZero() && time.Until(j.restUntil) > 0 }
+
+// acquireCapacity waits for room on this node. It fails if the time given comes
 // first, or the job is stopped.
-func (s *Scheduler) takePlace(j *job, until time.Time) bool {
-	if s.places != nil && !s.wait(j, until.Sub(s.clock.now()), s.places) {
+func (s *Scheduler) acquireCapacity(j *job, c *settings, until time.Time) bool {
+	if s.capacity != nil && !s.wait(j, until.Sub(s.clock.now()), s.capacity) {
 		return false
 	}
 	// Where the store keeps ticks, being late can do no harm.
-	if s.stopped(j) || !j.ticked && !j.Local && !s.clock.now().Before(until) {
-		s.leavePlace()
+	if s.stopped(j) || !c.ticked && !c.Local && !s.clock.now().Before(until) {
+		s.releaseCapacity()
 		return false
 	}
 	return true
 }
 
-func (s *Scheduler) leavePlace() {
-	if s.places != nil {
-		<-s.places
+func (s *Scheduler) releaseCapacity() {
+	if s.capacity != nil {
+		<-s.capacity
 	}
 }
 
-// wait returns true when it has sent to places, which may be nil, and false
+// wait returns true when it has sent to capacity, which may be nil, and false
 // when d has passed or the job is stopped.
-func (s *Scheduler) wait(j *job, d time.Duration, places chan<- struct{}) bool {
+func (s *Scheduler) wait(j *job, d time.Duration, capacity chan<- struct{}) bool {
 	timer := time.NewTimer(d)
 	defer timer.Stop()
 	select {
-	case places <- struct{}{}:
+	case capacity <- struct{}{}:
 		return true
 	case <-timer.C:
 	case <-j.removed:

@@ -1,0 +1,217 @@
+package shedlock
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/shedlock-go/shedlock/internal/retry"
+	"github.com/shedlock-go/shedlock/internal/runs"
+)
+
+// endingPatience is how long a run's ending is tried on a store that is down.
+// Without its ending a run counts as interrupted, even one that succeeded.
+const endingPatience = time.Minute
+
+// An attempt is one recorded run, from its claim to its reports.
+type attempt struct {
+	*recorder
+	job     *runs.Job
+	request *runs.Request
+	config  Config
+	// recorded is false if the store is known to keep no run records.
+	recorded bool
+	// otherClaims, if not nil, is closed when the claims for the tick are answered.
+	otherClaims <-chan struct{}
+
+	lock           *Lock
+	run            runs.Run
+	started, ended time.Time
+	// err is the task's error, with the reason if it was interrupted.
+	err error
+	// startWritten says that the start was written before the task.
+	startWritten bool
+	// writing counts the write of the start, and reporting the reports that it took.
+	writing, reporting sync.WaitGroup
+	// reports are those that the ending took. needsReview says that the record has
+	// more to be done, and heldToEnd that the lock was in force after the ending.
+	reports                []runs.Run
+	needsReview, heldToEnd bool
+}
+
+// execute runs the task under the attempt's lock, and records how that ends.
+func (a *attempt) execute(ctx context.Context) (ran bool, err error) {
+	if a.request.Started != nil {
+		a.request.Started(a.run)
+	}
+	// The task may set a hold of its own in place of this.
+	a.lock.HoldAfterRelease(a.job.FixedDelay)
+	a.lock.beforeRelease = func() { a.end(ctx) }
+	// Deferred, as the task may panic or end its goroutine.
+	defer func() { err = a.finish(context.WithoutCancel(ctx), err) }()
+	return a.lock.run(func(locked context.Context) error {
+		if a.recorded && !a.startWritten {
+			taskEnded := make(chan struct{})
+			defer close(taskEnded)
+			run := a.run
+			a.writing.Go(func() { a.writeStart(context.WithoutCancel(ctx), run, taskEnded) })
+		}
+		a.call(ctx, locked)
+		return a.err
+	})
+}
+
+// call calls the task with the lock's context, and judges how it ended.
+func (a *attempt) call(ctx, locked context.Context) {
+	a.err = errPanicked
+	defer func() {
+		a.ended = time.Now()
+		if a.run.Outcome, a.err = runs.Judge(ctx, withLoss(a.err, a.lock.lease.check(a.lock))); a.err != nil {
+			a.run.Error = runs.ErrorText(a.err.Error())
+			a.run.Shutdown = errors.Is(a.err, ErrInterrupted) && a.job.Stopping() && !errors.Is(ctx.Err(), context.DeadlineExceeded)
+		}
+	}()
+	a.err = a.request.Task(locked)
+}
+
+// writeStart records that the run is in progress, unless it has ended by then.
+func (a *attempt) writeStart(ctx context.Context, run runs.Run, taskEnded <-chan struct{}) {
+	a.yield()
+	select {
+	case <-taskEnded:
+		return
+	default:
+	}
+	var reports []runs.Run
+	reporter := newReporter()
+	// If this fails, the ending makes up for it or reports the error.
+	_, err := a.update(ctx, a.job.Name, a.load, func(v *view) {
+		a.start(v, &run)
+		a.giveUp(v, run.Tick)
+		reports = a.takeReports(v, reporter)
+	})
+	if err == nil && len(reports) > 0 {
+		a.reporting.Go(func() { a.report(ctx, a.job, reports) })
+	}
+}
+
+// start adds run to a record that was just read, if it is not there. It reports
+// whether the lock is in force, and so was when the record was read.
+func (a *attempt) start(v *view, run *runs.Run) (holding bool) {
+	run.Started = a.ago(time.Since(a.started))
+	if holding = a.lock.lease.check(a.lock) == nil; holding {
+		v.TakeOver(run, v.now)
+	}
+	v.Start(&a.job.Policy, *run, holding)
+	return holding
+}
+
+// giveUp and takeReports leave the fate of scheduled runs to scheduled runs: one
+// by hand may not know the job's settings.
+func (a *attempt) giveUp(v *view, lastTick runs.Time) {
+	if !a.request.Manual {
+		v.GiveUp(&a.job.Policy, lastTick, v.now)
+	}
+}
+
+func (a *attempt) takeReports(v *view, reporter string) []runs.Run {
+	if a.request.Manual {
+		return nil
+	}
+	return v.TakeReports(reporter, v.now)
+}
+
+// end writes the run's ending while the lock is still held, and sets its hold.
+func (a *attempt) end(ctx context.Context) {
+	s := a.lock.lease
+	s.keepRenewing(true)
+	s.mu.Lock()
+	delay := s.holdAfter
+	s.mu.Unlock()
+	var hold time.Duration
+	reporter := newReporter()
+	write := func(v *view) {
+		holding := a.start(v, &a.run)
+		a.run.Ended = a.ago(time.Since(a.ended))
+		v.End(a.run, holding)
+		a.giveUp(v, a.run.Tick)
+		a.reports, hold = a.takeReports(v, reporter), v.Release(&a.job.Policy, a.run, delay, v.now)
+		a.needsReview = v.Unfinished(reporter)
+	}
+	var err error
+	if a.recorded {
+		a.writing.Wait()
+		a.yield()
+		err = a.persist(ctx, write)
+	}
+	switch {
+	case retry.IsTransient(err):
+		// The write may have landed. If not, whoever reads the record next reports.
+		a.reports, a.needsReview, hold = nil, true, 0
+	case err != nil || !a.recorded:
+		// No other node will hear of the run, so this one reports what a record would have.
+		job := *a.job
+		job.Retries, a.job = 0, &job
+		a.recorded = false
+		write(&view{now: a.now()})
+	}
+	s.keepRenewing(false)
+	if a.warnIfUnsupported(ctx, err); err != nil && !errors.Is(err, errors.ErrUnsupported) {
+		ev := s.event(EventStoreError)
+		ev.Err = err
+		a.e.emit(ctx, ev)
+	}
+	// The delay counts from the end of the task, not of these writes.
+	a.lock.HoldAfterRelease(max(delay-time.Since(a.ended), hold))
+	a.heldToEnd = s.check(a.lock) == nil
+}
+
+// persist makes an update, and repeats it after transient errors for as long as
+// ctx and endingPatience allow.
+func (a *attempt) persist(ctx context.Context, change func(*view)) error {
+	backoff := retry.Backoff{First: 100 * time.Millisecond, Max: time.Second}
+	for {
+		_, err := a.update(context.WithoutCancel(ctx), a.job.Name, a.load, change)
+		if !retry.IsTransient(err) || time.Since(a.ended) > endingPatience || retry.Sleep(ctx, backoff.Next()) != nil {
+			return err
+		}
+	}
+}
+
+// finish follows the release. It takes the error of [Lock.run], makes the run's
+// reports and returns its error. A lock that ran out while the ending was being
+// written is no error: the task was done.
+func (a *attempt) finish(ctx context.Context, err error) error {
+	switch {
+	case a.ended.IsZero():
+		a.err, a.run.Outcome, a.needsReview = err, runs.Interrupted, true
+	case a.heldToEnd && errors.Is(err, ErrLost) && !errors.Is(a.err, ErrLost):
+		a.err, a.run.Outcome, a.needsReview = err, runs.Interrupted, true
+		a.recordLoss(ctx)
+	}
+	a.reporting.Wait()
+	if a.request.Ended != nil {
+		a.request.Ended(a.run, a.err, a.needsReview)
+	}
+	if a.recorded {
+		a.report(ctx, a.job, a.reports)
+	} else {
+		for _, run := range a.reports {
+			a.job.Report(run)
+		}
+	}
+	return a.err
+}
+
+// recordLoss corrects the ending of a run whose release found the lock gone.
+func (a *attempt) recordLoss(ctx context.Context) {
+	text := runs.ErrorText(a.err.Error())
+	if a.recorded {
+		// The review that follows reports it.
+		_, _ = a.update(ctx, a.job.Name, a.load, func(v *view) { v.Lost(a.run.Owner, text) })
+	} else if !a.request.Manual {
+		a.run.Error, a.run.GivenUp, a.run.Unreported = text, true, runs.WasInterrupted|runs.WasGivenUp
+		a.reports = []runs.Run{a.run}
+	}
+}

@@ -1,0 +1,224 @@
+package schedule
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/shedlock-go/shedlock"
+	"github.com/shedlock-go/shedlock/internal/wallclock"
+)
+
+const (
+	// maxPoll is the longest time between reviews of a job that is watched.
+	maxPoll = time.Minute
+	// reviewWait is how long a claim waits for a review that must come first.
+	reviewWait = 2 * time.Second
+	// maxReviewers is how many reviews are in progress at once.
+	maxReviewers = 512
+	// never is the time by which a review is needed if no claim has to wait for it.
+	never time.Duration = -1
+)
+
+// A watch is this node's interest in what other nodes do with a job. To review a
+// job is to read its run record and its locks, and to do what has come due.
+//
+// A node reviews a job when it takes it up, and about once a lease while another
+// node runs it. That is how it learns of a dead node's run, a retry or a pause.
+// Claims do not wait for this, with one exception: once the other node's lock
+// could have expired, the review comes first, since the claim would overwrite
+// what the dead node left. Scheduler.mu guards a watch.
+type watch struct {
+	// timer starts the next review, at the time at. From the time by, if not
+	// zero, a claim must wait for it.
+	timer  *time.Timer
+	at, by time.Time
+	// latest is the latest review, until it ends.
+	latest *review
+	// first is set until the job's settings have been reviewed, and downtime until
+	// it is known whether ticks were missed before this node took it up.
+	first, downtime bool
+	// lostTick is the latest tick that another node won. It is served again if
+	// that node gives it back.
+	lostTick time.Time
+	retrying bool
+	failures int
+
+	// These are what the last review found of changed settings.
+	scheduleChanged, delayEnd time.Time
+}
+
+// A review is one that has been asked for.
+type review struct {
+	j *job
+	// by is that of the watch that asked for it.
+	by time.Time
+	// err is set when done is closed.
+	done chan struct{}
+	err  error
+}
+
+// A reviewQueue has the reviews that wait for a goroutine. Scheduler.mu guards it.
+type reviewQueue struct {
+	waiting   []*review
+	reviewers int
+}
+
+// poll is the time to the next review of a lock that has an unknown time left.
+// It is under a lease, so that a run that ends soon is seen to before its lock
+// could expire, and the next claim need not wait.
+func (c *settings) poll() time.Duration { return min(c.lease*2/5, maxPoll) }
+
+// watches reports whether j is to be reviewed. The caller holds s.mu.
+func (s *Scheduler) watches(j *job) bool {
+	c := j.settings
+	return s.running && s.live.Err() == nil && s.jobs[c.Name] == j && !c.Local && !c.disabled
+}
+
+// watchAnew starts the watch of a job with new settings. The caller holds s.mu.
+func (s *Scheduler) watchAnew(j *job) {
+	s.unwatch(j)
+	c, w := j.settings, &j.watch
+	w.first, w.downtime, w.lostTick, w.delayEnd = true, c.ticked && !c.serial(), time.Time{}, time.Time{}
+	if s.watches(j) {
+		w.by = time.Now()
+		s.startReview(j)
+	}
+}
+
+// unwatch drops the review that is planned. The caller holds s.mu.
+func (s *Scheduler) unwatch(j *job) {
+	if w := &j.watch; w.timer != nil {
+		w.timer.Stop()
+	}
+	j.watch.at, j.watch.by = time.Time{}, time.Time{}
+	delete(s.handovers.awaited, j)
+}
+
+// reviewIn plans a review after d, unless one comes sooner, and makes claims wait
+// for it after by. The caller holds s.mu.
+func (s *Scheduler) reviewIn(j *job, d, by time.Duration) {
+	if !s.watches(j) {
+		return
+	}
+	w, now := &j.watch, time.Now()
+	if t := now.Add(by); by != never && (w.by.IsZero() || t.Before(w.by)) {
+		w.by = t
+	}
+	// Rounded up, so that the reviews of many jobs go to the store together.
+	d, grain := min(d, maxPoll), min(j.settings.lease/16, 250*time.Millisecond)
+	if over := time.Duration(now.Add(d).UnixNano()) % grain; over > 0 {
+		d += grain - over
+	}
+	s.awaitHandover(j)
+	if !w.at.IsZero() && !now.Add(d).Before(w.at) {
+		return
+	}
+	if w.at = now.Add(d); w.timer != nil {
+		w.timer.Reset(d)
+		return
+	}
+	w.timer = time.AfterFunc(d, func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if !w.at.IsZero() {
+			s.startReview(j)
+		}
+	})
+}
+
+// startReview asks for a review now. The caller holds s.mu.
+func (s *Scheduler) startReview(j *job) {
+	if !s.watches(j) {
+		return
+	}
+	r := &review{j: j, by: j.watch.by, done: make(chan struct{})}
+	if earlier := j.watch.latest; earlier != nil && !earlier.by.IsZero() {
+		r.by = earlier.by
+	}
+	s.unwatch(j)
+	s.awaitHandover(j)
+	j.watch.latest = r
+	s.reviews.waiting = append(s.reviews.waiting, r)
+	if s.reviews.reviewers < maxReviewers {
+		s.reviews.reviewers++
+		s.work.Go(s.doReviews)
+	}
+}
+
+func (s *Scheduler) doReviews() {
+	for {
+		s.mu.Lock()
+		q := &s.reviews
+		if len(q.waiting) == 0 {
+			q.waiting = nil
+			q.reviewers--
+			s.mu.Unlock()
+			return
+		}
+		r := q.waiting[0]
+		q.waiting[0], q.waiting = nil, q.waiting[1:]
+		s.mu.Unlock()
+		s.review(r)
+		close(r.done)
+	}
+}
+
+// awaitReview waits up to limit for a review that must precede a claim, if there
+// is one, and returns its error.
+func (s *Scheduler) awaitReview(j *job, limit time.Duration) error {
+	due := func(by time.Time) bool { return !by.IsZero() && time.Until(by) <= 0 }
+	s.mu.Lock()
+	if due(j.watch.by) {
+		s.startReview(j)
+	}
+	r := j.watch.latest
+	s.mu.Unlock()
+	if r != nil && due(r.by) && wallclock.Wait(r.done, limit) {
+		return r.err
+	}
+	return nil
+}
+
+// tickGranted notes that the job's lock has a new holder. Without retries, that
+// holder sees to whatever the last one left. The caller holds s.mu.
+func (s *Scheduler) tickGranted(j *job) {
+	if c := j.settings; c.Retries == 0 && c.slots() == 0 && !j.watch.first {
+		s.unwatch(j)
+	}
+	j.watch.delayEnd = time.Time{}
+}
+
+// watchOthers plans a review of a tick that this node did not get, because of err.
+func (s *Scheduler) watchOthers(j *job, c *settings, tick time.Time, err error) {
+	refusal, _ := errors.AsType[*shedlock.Refusal](err)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	switch {
+	case errors.Is(err, shedlock.ErrConfig):
+	case errors.Is(err, shedlock.ErrTickDone) && c.slots() > 0:
+		s.reviewIn(j, c.poll(), never)
+	case errors.Is(err, shedlock.ErrTickDone):
+		s.tickGranted(j)
+		j.watch.lostTick = tick
+		s.reviewIn(j, c.poll(), max(0, tick.Add(c.lease).Sub(s.clock.now())))
+	case refusal != nil && refusal.Left > 0:
+		s.reviewIn(j, min(refusal.Left, c.poll()), refusal.Left)
+	default:
+		s.reviewIn(j, c.poll(), c.poll())
+	}
+}
+
+// followUp has the job reviewed at once or, if this node no longer watches it, by the others.
+func (s *Scheduler) followUp(ctx context.Context, j *job, c *settings) {
+	s.mu.Lock()
+	watched := s.watches(j)
+	if watched {
+		j.watch.by = time.Now()
+		s.startReview(j)
+	}
+	s.mu.Unlock()
+	if !watched && c.Retries > 0 {
+		s.announceHandover(ctx)
+	}
+}
