@@ -4,7 +4,9 @@
 //
 // The package reads a record, decides by package rules, writes on condition that
 // the record is unchanged, and starts again after a conflict. An acquisition takes
-// a read and a write, a refusal a read, and a renewal or release one write.
+// a read and a write, a refusal a read, and a renewal or release one write. A claim that
+// finds a lock at its very end, where the store's time is known too roughly to tell,
+// waits until it can tell.
 //
 // Each further ability is a type to embed beside the Provider, so that a provider
 // has only those that its store supports:
@@ -65,7 +67,10 @@ type BatchStore[V comparable] interface {
 	// SwapBatch is [Store.Swap] for each item, or [Store.Create] if its Version is
 	// zero. If one conflict fails a whole transaction, every item in it gets
 	// [ErrConflict]; those that keep failing are then written one by one.
-	SwapBatch(ctx context.Context, items []Item[V]) ([]Result[V], error)
+	//
+	// The entries were decided at now. A store that counts a lock from the time of
+	// its write gives it Until less now.Latest.
+	SwapBatch(ctx context.Context, items []Item[V], now rules.Now) ([]Result[V], error)
 	// BatchLimits is as in [shedlock.Batcher].
 	BatchLimits() (size, inFlight int)
 }
@@ -100,7 +105,7 @@ func (s unbatched[V]) GetBatch(ctx context.Context, names []string) ([]Result[V]
 	}), nil
 }
 
-func (s unbatched[V]) SwapBatch(ctx context.Context, items []Item[V]) ([]Result[V], error) {
+func (s unbatched[V]) SwapBatch(ctx context.Context, items []Item[V], _ rules.Now) ([]Result[V], error) {
 	return each(items, func(it Item[V]) (r Result[V]) {
 		if it.exists() {
 			r.Item, r.Err = s.Swap(ctx, it.Name, it.Entry, it.Version)

@@ -27,12 +27,12 @@ func (b *Batcher[V]) AcquireBatch(ctx context.Context, cs []shedlock.Claim) ([]s
 
 // ExtendBatch implements [shedlock.Batcher].
 func (b *Batcher[V]) ExtendBatch(ctx context.Context, es []shedlock.Extension) ([]error, error) {
-	return b.errors(ctx, each(es, extension[V])...)
+	return b.applyEach(ctx, each(es, extension[V])...)
 }
 
 // ReleaseBatch implements [shedlock.Batcher].
 func (b *Batcher[V]) ReleaseBatch(ctx context.Context, rs []shedlock.Release) ([]error, error) {
-	return b.errors(ctx, each(rs, release[V])...)
+	return b.applyEach(ctx, each(rs, release[V])...)
 }
 
 // InspectBatch implements [shedlock.BatchInspector].

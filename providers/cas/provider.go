@@ -20,23 +20,14 @@ func New[V comparable](store Store[V]) *Provider[V] { return &Provider[V]{unbatc
 // Traits implements [shedlock.Provider].
 func (p *Provider[V]) Traits() shedlock.Traits { return p.store.Traits() }
 
-// Acquire implements [shedlock.Provider].
-func (p *Provider[V]) Acquire(ctx context.Context, c shedlock.Claim) (shedlock.Answer, error) {
-	answers, err := p.acquire(ctx, []shedlock.Claim{c})
-	if err != nil {
-		return shedlock.Answer{}, err
-	}
-	return answers[0].Answer, answers[0].Err
-}
-
 // Extend implements [shedlock.Provider].
 func (p *Provider[V]) Extend(ctx context.Context, e shedlock.Extension) error {
-	return storeutil.Only(p.errors(ctx, extension[V](e)))
+	return storeutil.Only(p.applyEach(ctx, extension[V](e)))
 }
 
 // Release implements [shedlock.Provider].
 func (p *Provider[V]) Release(ctx context.Context, r shedlock.Release) error {
-	return storeutil.Only(p.errors(ctx, release[V](r)))
+	return storeutil.Only(p.applyEach(ctx, release[V](r)))
 }
 
 // Inspect implements [shedlock.Provider].
@@ -50,7 +41,7 @@ func (p *Provider[V]) Inspect(ctx context.Context, name string) (shedlock.Record
 
 // Unlock implements [shedlock.Unlocker].
 func (p *Provider[V]) Unlock(ctx context.Context, seen shedlock.Record, forgetTick bool) error {
-	return storeutil.Only(p.errors(ctx, &update[V]{name: seen.Name, decide: func(e rules.Entry, now rules.Now) (*rules.Entry, error) {
+	return storeutil.Only(p.applyEach(ctx, &update[V]{name: seen.Name, decide: func(e rules.Entry, now rules.Now) (*rules.Entry, error) {
 		return rules.Unlock(e, now, seen, forgetTick)
 	}}))
 }
@@ -67,31 +58,6 @@ func (p *Provider[V]) List(ctx context.Context, prefix string, page func([]shedl
 		start = time.Now()
 		return err
 	})
-}
-
-func (p *Provider[V]) acquire(ctx context.Context, claims []shedlock.Claim) ([]shedlock.BatchAnswer, error) {
-	updates := each(claims, func(c shedlock.Claim) *update[V] {
-		u := &update[V]{name: c.Name}
-		u.decide = func(e rules.Entry, now rules.Now) (next *rules.Entry, _ error) {
-			u.answer, next = rules.Acquire(e, now, c)
-			return next, nil
-		}
-		return u
-	})
-	if err := p.apply(ctx, updates...); err != nil {
-		return nil, err
-	}
-	return each(updates, func(u *update[V]) shedlock.BatchAnswer {
-		if u.err != nil {
-			return shedlock.BatchAnswer{Err: u.err}
-		}
-		if u.answer.Verdict == shedlock.Granted {
-			written := new(atomic.Pointer[Item[V]])
-			written.Store(u.item)
-			u.answer.Token, u.answer.State = u.item.Entry.Token, written
-		}
-		return shedlock.BatchAnswer{Answer: u.answer}
-	}), nil
 }
 
 func (p *Provider[V]) inspect(ctx context.Context, names []string) ([]shedlock.Record, error) {
@@ -114,8 +80,8 @@ func (p *Provider[V]) readAll(ctx context.Context, updates []*update[V]) (rules.
 	return now, err
 }
 
-// errors applies the updates and returns the error of each.
-func (p *Provider[V]) errors(ctx context.Context, updates ...*update[V]) ([]error, error) {
+// applyEach applies the updates and returns the error of each.
+func (p *Provider[V]) applyEach(ctx context.Context, updates ...*update[V]) ([]error, error) {
 	if err := p.apply(ctx, updates...); err != nil {
 		return nil, err
 	}

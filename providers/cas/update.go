@@ -7,7 +7,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/shedlock-go/shedlock"
 	"github.com/shedlock-go/shedlock/providers/rules"
 	"github.com/shedlock-go/shedlock/providers/storeutil"
 )
@@ -28,7 +27,7 @@ type update[V comparable] struct {
 	// decide returns the entry to write, or nil, and the call's error. It is called
 	// again after a conflict.
 	decide func(rules.Entry, rules.Now) (*rules.Entry, error)
-	// written is the holder's latest write, which is kept in [shedlock.Grant.State].
+	// written is the holder's latest write, which is kept in the grant's State.
 	// It spares the next write a read, and decides nothing by itself.
 	written *atomic.Pointer[Item[V]]
 
@@ -38,9 +37,8 @@ type update[V comparable] struct {
 	read bool
 	next *rules.Entry
 
-	answer shedlock.Answer
-	err    error
-	done   bool
+	err  error
+	done bool
 }
 
 // apply carries out updates of distinct names. Its own error concerns them all.
@@ -56,7 +54,7 @@ func (p *Provider[V]) apply(ctx context.Context, updates ...*update[V]) error {
 			return err
 		}
 		if writes := decide(open, now); len(writes) > 0 {
-			results, err := p.write(ctx, writes, round < sharedRounds)
+			results, err := p.write(ctx, writes, now, round < sharedRounds)
 			if err != nil {
 				return err
 			}
@@ -125,14 +123,14 @@ func decide[V comparable](updates []*update[V], now rules.Now) (writes []*update
 	return writes
 }
 
-func (p *Provider[V]) write(ctx context.Context, updates []*update[V], shared bool) ([]Result[V], error) {
+func (p *Provider[V]) write(ctx context.Context, updates []*update[V], now rules.Now, shared bool) ([]Result[V], error) {
 	items := each(updates, func(u *update[V]) Item[V] { return Item[V]{u.name, *u.next, u.item.Version} })
 	if shared {
-		return p.store.SwapBatch(ctx, items)
+		return p.store.SwapBatch(ctx, items, now)
 	}
 	results := make([]Result[V], len(items))
 	err := parallel(len(items), func(i int) error {
-		one, err := p.store.SwapBatch(ctx, items[i:i+1])
+		one, err := p.store.SwapBatch(ctx, items[i:i+1], now)
 		copy(results[i:], one)
 		return err
 	})

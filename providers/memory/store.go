@@ -42,7 +42,7 @@ func (s *store) GetBatch(_ context.Context, names []string) ([]result, error) {
 	return results, nil
 }
 
-func (s *store) SwapBatch(ctx context.Context, items []item) ([]result, error) {
+func (s *store) SwapBatch(ctx context.Context, items []item, _ rules.Now) ([]result, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	// Like a server, the store learns of a caller's deadline but not of a cancellation.

@@ -45,6 +45,11 @@ func At(t time.Time) Now { return Now{t, t, t} }
 // Live reports whether the lock has not ended.
 func (e Entry) Live(now Now) bool { return !e.Released && e.Until.After(now.Earliest) }
 
+// InDoubt reports whether the lock is live only for want of a better clock: it
+// ends between Earliest and Latest. A node that knows the time better may have
+// found it free, so its holder can no longer prolong it.
+func (e Entry) InDoubt(now Now) bool { return e.Live(now) && !e.Until.After(now.Latest) }
+
 // HeldBy reports whether the lock is live and owner's.
 func (e Entry) HeldBy(owner string, now Now) bool { return e.Owner == owner && e.Live(now) }
 
@@ -81,7 +86,7 @@ func Acquire(e Entry, now Now, c shedlock.Claim) (shedlock.Answer, *Entry) {
 
 // Extend decides [shedlock.Provider.Extend].
 func Extend(e Entry, now Now, x shedlock.Extension) (*Entry, error) {
-	if !e.HeldBy(x.Owner, now) {
+	if !e.HeldBy(x.Owner, now) || e.InDoubt(now) {
 		return nil, shedlock.ErrLost
 	}
 	until := now.Latest.Add(x.For)
@@ -101,6 +106,8 @@ func Release(e Entry, now Now, r shedlock.Release) (*Entry, error) {
 		return nil, shedlock.ErrLost
 	case r.Hold == 0:
 		return end(e, now, e.LastTick, e.PreviousTick), nil
+	case e.InDoubt(now):
+		return nil, shedlock.ErrLost
 	}
 	e.Until = now.Latest.Add(r.Hold)
 	return &e, nil

@@ -94,7 +94,10 @@ func TestChanges(t *testing.T) {
 		next   *rules.Entry
 		err    error
 	}{
-		"extend":              {doubtful, extend("a", time.Minute), until(72), nil},
+		"extend":              {live, extend("a", time.Minute), until(72), nil},
+		"extend in doubt":     {doubtful, extend("a", time.Minute), nil, shedlock.ErrLost},
+		"hold in doubt":       {doubtful, release("a", time.Minute, false), nil, shedlock.ErrLost},
+		"release in doubt":    {doubtful, release("a", 0, false), freed, nil},
 		"extend by less":      {live, extend("a", time.Second), nil, nil},
 		"extend another's":    {live, extend("b", time.Minute), nil, shedlock.ErrLost},
 		"extend expired":      {expired, extend("a", time.Minute), nil, shedlock.ErrLost},

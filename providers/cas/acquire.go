@@ -1,0 +1,89 @@
+package cas
+
+import (
+	"context"
+	"sync/atomic"
+	"time"
+
+	"github.com/shedlock-go/shedlock"
+	"github.com/shedlock-go/shedlock/providers/rules"
+)
+
+// Acquire implements [shedlock.Provider].
+func (p *Provider[V]) Acquire(ctx context.Context, c shedlock.Claim) (shedlock.Answer, error) {
+	answers, err := p.acquire(ctx, []shedlock.Claim{c})
+	if err != nil {
+		return shedlock.Answer{}, err
+	}
+	return answers[0].Answer, answers[0].Err
+}
+
+// acquire decides claims. Those that meet a lock which may have ended already are
+// decided once more when it surely has, so that a lock which is free for one node
+// is free for all, however well each knows the time.
+func (p *Provider[V]) acquire(ctx context.Context, claims []shedlock.Claim) ([]shedlock.BatchAnswer, error) {
+	answers := make([]shedlock.BatchAnswer, len(claims))
+	inDoubt := make([]bool, len(claims))
+	updates := make([]*update[V], len(claims))
+	begin := func(i int, sent time.Time) *update[V] {
+		updates[i] = &update[V]{name: claims[i].Name, decide: func(e rules.Entry, now rules.Now) (*rules.Entry, error) {
+			a, next := rules.Acquire(e, now, claims[i])
+			if next != nil {
+				a.Sent = sent
+			}
+			answers[i].Answer, inDoubt[i] = a, a.Verdict == shedlock.Held && e.InDoubt(now)
+			return next, nil
+		}}
+		return updates[i]
+	}
+	for i := range claims {
+		begin(i, time.Time{})
+	}
+	if err := p.apply(ctx, updates...); err != nil {
+		return nil, err
+	}
+
+	var wait time.Duration
+	for i, a := range answers {
+		if inDoubt[i] {
+			wait = max(wait, a.Left)
+		}
+	}
+	// The margin is for the drift of the clocks.
+	if wait > 0 && sleep(ctx, wait+wait/100+time.Millisecond) {
+		var again []*update[V]
+		for i := range claims {
+			if inDoubt[i] {
+				again = append(again, begin(i, time.Now()))
+			}
+		}
+		if err := p.apply(ctx, again...); err != nil {
+			return nil, err
+		}
+	}
+
+	for i, u := range updates {
+		if a := &answers[i]; u.err != nil {
+			*a = shedlock.BatchAnswer{Err: u.err}
+		} else if a.Verdict == shedlock.Granted {
+			written := new(atomic.Pointer[Item[V]])
+			written.Store(u.item)
+			a.Token, a.State = u.item.Entry.Token, written
+		}
+	}
+	return answers, nil
+}
+
+// sleep waits for d and reports true, unless that would take over half of the time
+// that ctx has left.
+func sleep(ctx context.Context, d time.Duration) bool {
+	if deadline, ok := ctx.Deadline(); ok && time.Until(deadline) < 2*d {
+		return false
+	}
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
