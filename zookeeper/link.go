@@ -13,7 +13,7 @@ import (
 )
 
 // A link chooses and dials servers for the client. The client's own way looks
-// names up only once, has no TLS, pauses before it reconnects to a lone server,
+// names up only once, has no TLS, pauses before it reconnects to a single server,
 // waits many session timeouts for a silent one, and leaves the connection of an
 // expired session open.
 type link struct {
@@ -80,8 +80,8 @@ func (l *link) note(err error) {
 	l.lastErr = err
 }
 
-// explain adds to err why there is no session.
-func (l *link) explain(err error) error {
+// withCause adds to err why there is no session.
+func (l *link) withCause(err error) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	switch {
@@ -100,26 +100,6 @@ type wire struct {
 	link    *link
 	reader  *bufio.Reader
 	greeted bool
-	// readBy and writeBy are the deadlines in force, each used by one goroutine.
-	readBy, writeBy time.Time
-}
-
-func (w *wire) SetReadDeadline(t time.Time) error {
-	return moveDeadline(&w.readBy, t, w.Conn.SetReadDeadline)
-}
-
-func (w *wire) SetWriteDeadline(t time.Time) error {
-	return moveDeadline(&w.writeBy, t, w.Conn.SetWriteDeadline)
-}
-
-// moveDeadline lets a deadline stand that is only a little early. The client sets
-// one before each read and write and clears it after, which keeps timers busy.
-func moveDeadline(current *time.Time, t time.Time, set func(time.Time) error) error {
-	if early := t.Sub(*current); t.IsZero() || early >= 0 && early < time.Until(t)/16 {
-		return nil
-	}
-	*current = t
-	return set(t)
 }
 
 func (w *wire) Read(b []byte) (int, error) {

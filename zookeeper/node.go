@@ -1,7 +1,6 @@
 package zookeeper
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"strings"
@@ -9,66 +8,106 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
-	"github.com/shedlock-go/shedlock"
 	"github.com/shedlock-go/shedlock/providers/java"
+	"github.com/shedlock-go/shedlock/providers/rules"
 	"github.com/shedlock-go/shedlock/providers/storeutil"
 )
 
-// A node is a lock as it stood at one moment. It is never changed.
+// A node is a lock's node as it stood at one moment, and serves as its version.
+// It is never changed.
 type node struct {
-	// mark has the node's version. If the stored one is void or missing, it has
-	// besides only the last tick.
-	mark
-	exists bool
-	// foreign says that the last write left no mark, as Java's does.
+	entry rules.Entry
+	stat  zk.Stat
+	// details are the children that the next write deletes.
+	details []string
+	// foreign says that the last write left no details, as Java's does.
 	foreign bool
 	// blank says that the node is there only as a parent.
 	blank bool
-	// created and modified are transaction ids.
-	created, modified int64
-	// modifiedAt and until are milliseconds on the server's clock.
-	modifiedAt, until int64
-	// marks are the children that the next write deletes.
-	marks []string
 }
 
-// marked returns the node whose last write left m.
-func marked(m mark, stat *zk.Stat, marks []string) *node {
-	if m.token == 0 && m.owner != "" {
-		m.token, m.since = stat.Mzxid, stat.Mtime
+// item returns the lock that n has; n is nil if there is no node.
+func (n *node) item(name string) item {
+	if n == nil {
+		return item{Name: name}
 	}
-	return &node{
-		mark: m, exists: true, created: stat.Czxid, modified: stat.Mzxid,
-		modifiedAt: stat.Mtime, until: stat.Mtime + m.term, marks: marks,
-	}
+	return item{Name: name, Entry: n.entry, Version: n}
 }
 
-// timed reports whether it takes a clock to tell if the lock is live.
-func (n *node) timed() bool { return n.foreign || n.term > 0 }
-
-// left returns the milliseconds that the lock has at most, or zero if it is free.
-func (n *node) left(now span) int64 {
-	if !n.timed() {
-		return 0
+// decode returns the node whose last write left d.
+func decode(d details, stat *zk.Stat, children []string) *node {
+	if d.token == 0 && d.owner != "" {
+		d.token, d.since = stat.Mzxid, stat.Mtime
 	}
-	return max(0, n.until-max(now.earliest, n.modifiedAt))
+	return &node{stat: *stat, details: children, entry: rules.Entry{
+		Owner: d.owner, Token: d.token, Released: d.term == 0,
+		Since: storeutil.FromMillis(d.since), Until: storeutil.FromMillis(stat.Mtime + d.term),
+		LastTick: storeutil.FromMillis(d.lastTick), PreviousTick: storeutil.FromMillis(d.previousTick),
+	}}
 }
 
-func (n *node) heldBy(owner string, now span) bool {
-	return !n.foreign && n.owner == owner && n.left(now) > 0
+// encode returns the details and Java's data that turn old into e.
+func encode(old *node, e rules.Entry, now rules.Now) (details, []byte) {
+	d := details{
+		version: old.stat.Version + 1, owner: e.Owner,
+		lastTick: storeutil.Millis(e.LastTick), previousTick: storeutil.Millis(e.PreviousTick),
+	}
+	sameHolder := e.Token == old.entry.Token
+	if sameHolder {
+		d.token, d.since = e.Token, storeutil.Millis(e.Since)
+	}
+	if !e.Live(now) {
+		return d, []byte(java.Time(now.Earliest))
+	}
+	term := e.Until.Sub(now.Latest)
+	// The write may be stamped before Latest, and an extension must not shorten the lock.
+	if sameHolder && e.Until.After(old.entry.Until) {
+		term = max(term, old.entry.Until.Sub(now.Earliest))
+	}
+	d.term = max(1, term.Milliseconds())
+	return d, []byte(java.Time(now.Latest.Add(term).Add(time.Millisecond - 1)))
 }
 
-func (n *node) record(name string, now span) shedlock.Record {
-	// Java's data may lie further ahead than a Duration reaches.
-	left := time.UnixMilli(n.left(now)).Sub(time.UnixMilli(0))
-	r := shedlock.Record{
-		Name: name, Held: left > 0, Left: left, Owner: n.owner, Since: storeutil.FromMillis(n.since),
-		Token: n.token, LastTick: storeutil.FromMillis(n.lastTick), Now: storeutil.FromMillis((now.earliest + now.latest) / 2),
+// parseChildren returns the node that has these children, and those of them that
+// are nested locks. If the node is foreign, it still needs [node.parseData].
+func parseChildren(children []string, stat *zk.Stat) (n *node, nested []string, err error) {
+	var own []string
+	var last details
+	for _, child := range children {
+		if !strings.HasPrefix(child, detailsPrefix) {
+			nested = append(nested, child)
+			continue
+		}
+		d, ok := parseDetails(child)
+		if !ok {
+			return nil, nil, fmt.Errorf("its child %.80q cannot be read", child)
+		}
+		if own = append(own, child); len(own) == 1 || d.version > last.version {
+			last = d
+		}
 	}
-	if n.foreign && r.Held {
-		r.Since = storeutil.FromMillis(n.modifiedAt)
+	if len(own) > 0 && last.version == stat.Version {
+		return decode(last, stat, own), nested, nil
 	}
-	return r
+	return &node{stat: *stat, details: own, foreign: true, entry: rules.Entry{LastTick: storeutil.FromMillis(last.lastTick)}}, nested, nil
+}
+
+var errNoData = errors.New("it is empty")
+
+// parseData completes a foreign node. Java's holders have no name, and differ only
+// in when they wrote.
+func (n *node) parseData(data []byte) error {
+	if len(data) == 0 {
+		return errNoData
+	}
+	until, err := java.ParseTime(string(data))
+	if err != nil {
+		return fmt.Errorf("its data, %.40q, is no time", data)
+	}
+	if n.blank = string(data) == placeholder; !n.blank {
+		n.entry.Since, n.entry.Until = storeutil.FromMillis(n.stat.Mtime), until
+	}
+	return nil
 }
 
 // A corruptError is about a node that is no lock.
@@ -82,70 +121,3 @@ func (e *corruptError) Error() string {
 }
 
 func (e *corruptError) Unwrap() error { return e.why }
-
-var errNoTime = errors.New("it is empty")
-
-// read returns the lock at path, in one round trip unless Java wrote it last.
-// It also returns the node's children that are no marks, even with an error.
-func (p *Provider) read(ctx context.Context, path string) (*node, []string, error) {
-	for ctx.Err() == nil {
-		children, stat, err := p.conn.Children(path)
-		if errors.Is(err, zk.ErrNoNode) {
-			return &node{}, nil, nil
-		} else if err != nil {
-			return nil, nil, explain(path, err)
-		}
-		n, nested, err := parseChildren(children, stat)
-		if err == nil && n.foreign {
-			var data []byte
-			data, stat, err = p.conn.Get(path)
-			if errors.Is(err, zk.ErrNoNode) || err == nil && stat.Mzxid != n.modified {
-				continue
-			} else if err != nil {
-				return nil, nil, explain(path, err)
-			}
-			n.blank = string(data) == placeholder
-			n.until, err = parseData(data)
-		}
-		if err != nil {
-			return nil, nested, &corruptError{path, err}
-		}
-		return n, nested, nil
-	}
-	return nil, nil, ctx.Err()
-}
-
-func parseChildren(children []string, stat *zk.Stat) (n *node, nested []string, err error) {
-	var marks []string
-	var last mark
-	for _, child := range children {
-		if !strings.HasPrefix(child, markPrefix) {
-			nested = append(nested, child)
-			continue
-		}
-		m, ok := parseMark(child)
-		if !ok {
-			return nil, nil, fmt.Errorf("its child %.80q cannot be read", child)
-		}
-		if marks = append(marks, child); len(marks) == 1 || m.version > last.version {
-			last = m
-		}
-	}
-	if len(marks) > 0 && last.version == stat.Version {
-		return marked(last, stat, marks), nested, nil
-	}
-	n = marked(mark{version: stat.Version, lastTick: last.lastTick}, stat, marks)
-	n.foreign = true
-	return n, nested, nil
-}
-
-func parseData(data []byte) (until int64, err error) {
-	if len(data) == 0 {
-		return 0, errNoTime
-	}
-	t, err := java.ParseTime(string(data))
-	if err != nil {
-		return 0, fmt.Errorf("its data, %.40q, is no time", data)
-	}
-	return t.Add(time.Millisecond - 1).UnixMilli(), nil
-}

@@ -12,6 +12,7 @@ import (
 	"github.com/go-zookeeper/zk"
 
 	"github.com/shedlock-go/shedlock"
+	"github.com/shedlock-go/shedlock/providers/rules"
 )
 
 func FuzzNode(f *testing.F) {
@@ -23,16 +24,18 @@ func FuzzNode(f *testing.F) {
 		const at = 1_800_000_000_000
 		n, _, err := parseChildren([]string{child}, &zk.Stat{Version: version, Mzxid: 7, Mtime: at})
 		if err == nil && n.foreign {
-			n.until, err = parseData([]byte(data))
+			err = n.parseData([]byte(data))
 		}
 		if err != nil {
 			return
 		}
-		if again, ok := parseMark(n.String()); !ok || again != n.mark || n.version != version {
-			t.Errorf("mark %+v is read back as %+v", n.mark, again)
+		if d, ok := parseDetails(child); ok {
+			if again, ok := parseDetails(d.String()); !ok || again != d {
+				t.Errorf("details %+v are read back as %+v", d, again)
+			}
 		}
-		r := n.record("job", span{at, at, 7})
-		if r.Left < 0 || r.Held != (n.until > at) || n.foreign && (r.Owner != "" || r.Token != 0) {
+		r := n.entry.Record("job", rules.At(time.UnixMilli(at)))
+		if r.Left < 0 || r.Held != n.entry.Until.After(r.Now) || n.foreign && (r.Owner != "" || r.Token != 0) {
 			t.Errorf("node %+v shows as %+v", n, r)
 		}
 	})
@@ -44,7 +47,7 @@ func FuzzName(f *testing.F) {
 		f.Add(name)
 	}
 	f.Fuzz(func(t *testing.T, name string) {
-		at := (&Provider{base: "/base"}).pathOf(name)
+		at := (&store{base: "/base"}).pathOf(name)
 		relative, inside := strings.CutPrefix(at, "/base/")
 		if back, ok := nameOf(relative); !ok || back != name || !inside || path.Clean(at) != at {
 			t.Errorf("name %q has path %q, read back as %q", name, at, back)
@@ -60,7 +63,7 @@ func FuzzURL(f *testing.F) {
 			t.Skip("it would read files")
 		}
 		got, err := parseURL(&url.URL{Scheme: "zookeeper", Host: host, Path: base, RawQuery: query})
-		if err != nil && !errors.Is(err, shedlock.ErrConfig) || err == nil && path.Clean(got.provider.base) != got.provider.base {
+		if err != nil && !errors.Is(err, shedlock.ErrConfig) || err == nil && path.Clean(got.provider.store.base) != got.provider.store.base {
 			t.Errorf("got %+v, error %v", got, err)
 		}
 	})
@@ -75,7 +78,7 @@ func TestURL(t *testing.T) {
 		return parseURL(u)
 	}
 	for raw, want := range map[string]string{"h": "/shedlock", "h/": "/shedlock", "h/app/locks/": "/app/locks", "h/a?ACL=Open": "/a"} {
-		if got, err := parse(raw); err != nil || got.provider.base != want || got.link.hosts[0] != "h:2181" {
+		if got, err := parse(raw); err != nil || got.provider.store.base != want || got.link.hosts[0] != "h:2181" {
 			t.Errorf("%s: got %+v, error %v", raw, got, err)
 		}
 	}
@@ -89,38 +92,42 @@ func TestURL(t *testing.T) {
 	}
 }
 
-func TestWhatSettlesExpiry(t *testing.T) {
-	n := marked(mark{term: 1000, owner: "a"}, &zk.Stat{Mzxid: 10, Mtime: 5000}, nil)
-	for now, want := range map[span]bool{
-		{}:               false,
-		{5500, 5999, 9}:  true,
-		{5990, 6010, 11}: false,
-		{6000, 6010, 10}: true,
-		// The lock may have been written by a new leader whose clock is behind.
-		{9000, 9010, 9}: false,
-	} {
-		if got := now.settles(n); got != want {
-			t.Errorf("%+v settles a lock that ends at 6000: %t, want %t", now, got, want)
-		}
-	}
-}
-
-func TestClockBounds(t *testing.T) {
+func TestOnlyALaterReadingCallsALockExpired(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
+		n := decode(details{term: 1000, owner: "a"}, &zk.Stat{Mzxid: 10, Mtime: 5000}, nil)
 		var c clock
-		sent := time.Now()
-		time.Sleep(40 * time.Millisecond)
-		c.observe(&zk.Stat{Mzxid: 5, Mtime: 1_000_000}, sent)
-		// The reply to an earlier write may be looked at later.
-		c.observe(&zk.Stat{Mzxid: 4, Mtime: 999_990}, sent)
-		time.Sleep(time.Minute)
-		if got, want := c.now(), (span{1_059_940, 1_060_101, 5}); got != want {
-			t.Errorf("got %+v, want %+v", got, want)
+		if c.canJudge(n) {
+			t.Error("a clock with no reading judges a lock")
 		}
-		if time.Sleep(sampleLife); c.now() != (span{}) {
-			t.Errorf("an old reading still gives %+v", c.now())
+		for _, step := range []struct {
+			reading zk.Stat
+			want    bool
+		}{
+			{zk.Stat{Mzxid: 8, Mtime: 5500}, true},
+			// The lock may have been written by a new leader whose clock is behind.
+			{zk.Stat{Mzxid: 9, Mtime: 9000}, false},
+			{zk.Stat{Mzxid: 10, Mtime: 6000}, true},
+			// The reply to an earlier write is looked at later, and does not count.
+			{zk.Stat{Mzxid: 9, Mtime: 9000}, true},
+		} {
+			if c.observe(&step.reading, time.Now()); c.canJudge(n) != step.want {
+				t.Errorf("after %+v, the clock can judge a lock that ends at 6000: %t", step.reading, !step.want)
+			}
 		}
 	})
+}
+
+// The server stamps the write at the earliest time that it may be.
+func TestExtensionNeverShortens(t *testing.T) {
+	old := decode(details{term: 1000, owner: "a"}, &zk.Stat{Mzxid: 10, Mtime: 5000}, nil)
+	now := rules.Now{Earliest: time.UnixMilli(5100), Latest: time.UnixMilli(5400)}
+	next, err := rules.Extend(old.entry, now, shedlock.Extension{Grant: shedlock.Grant{Owner: "a"}, For: 700 * time.Millisecond})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if d, data := encode(old, *next, now); 5100+d.term != 6000 || string(data) != "1970-01-01T00:00:06.300Z" {
+		t.Errorf("a lock that ended at 6000 now ends at %d, and for Java at %s", 5100+d.term, data)
+	}
 }
 
 func TestNewWithoutClient(t *testing.T) {

@@ -16,8 +16,10 @@ const (
 	reserved = ".shedlock"
 	// clockNode, under the base, is written to learn the time.
 	clockNode = reserved
-	// markPrefix starts a [mark], under a lock's node.
-	markPrefix = reserved + ":"
+	// detailsPrefix starts the child of a lock's node that has its [details].
+	detailsPrefix = reserved + ":"
+	// runsNode, under the base, has the run records.
+	runsNode = reserved + "-runs"
 	// escapedPrefix starts the node, under the base, of a name that is no path.
 	escapedPrefix = reserved + "="
 )
@@ -29,11 +31,11 @@ const placeholder = "1970-01-01T00:00:00.000Z"
 var anyone = zk.WorldACL(zk.PermAll)
 
 // pathOf returns the node of a lock: Java's, if Java can use the name.
-func (p *Provider) pathOf(name string) string {
+func (s *store) pathOf(name string) string {
 	if plain(name) {
-		return p.base + "/" + name
+		return s.base + "/" + name
 	}
-	return p.base + "/" + escapedPrefix + url.PathEscape(name)
+	return s.base + "/" + escapedPrefix + url.PathEscape(name)
 }
 
 // nameOf is the inverse of pathOf, for a path relative to the base. It reports
@@ -62,16 +64,16 @@ func plain(name string) bool {
 }
 
 // ensure creates a node and its parents, where they are missing.
-func (p *Provider) ensure(ctx context.Context, at string) error {
+func (s *store) ensure(ctx context.Context, at string) error {
 	for ctx.Err() == nil {
-		_, err := p.conn.Create(at, []byte(placeholder), zk.FlagPersistent, p.acl)
+		_, err := s.conn.Create(at, []byte(placeholder), zk.FlagPersistent, s.acl)
 		if err == nil || errors.Is(err, zk.ErrNodeExists) {
 			return nil
 		}
 		if !errors.Is(err, zk.ErrNoNode) {
-			return explain(at, err)
+			return nodeError(at, err)
 		}
-		if err := p.ensure(ctx, path.Dir(at)); err != nil {
+		if err := s.ensure(ctx, path.Dir(at)); err != nil {
 			return err
 		}
 	}

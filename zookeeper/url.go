@@ -14,6 +14,7 @@ import (
 
 	"github.com/shedlock-go/shedlock/providers"
 	"github.com/shedlock-go/shedlock/providers/storeurl"
+	"github.com/shedlock-go/shedlock/providers/storeutil"
 )
 
 func init() { providers.Register("zookeeper", open) }
@@ -76,10 +77,10 @@ func open(ctx context.Context, u *url.URL) (providers.Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	p, l := t.provider, t.link
+	p, s, l := t.provider, t.provider.store, t.link
 	l.ctx, l.cancel = context.WithCancel(context.Background())
 	// The client's log would tell of every reconnection; calls report what matters.
-	p.conn, _, err = zk.Connect(l.hosts, l.sessionTimeout,
+	s.conn, _, err = zk.Connect(l.hosts, l.sessionTimeout,
 		zk.WithHostProvider(l), zk.WithDialer(l.dial), zk.WithLogger(log.New(io.Discard, "", 0)))
 	if err != nil {
 		l.cancel()
@@ -87,24 +88,24 @@ func open(ctx context.Context, u *url.URL) (providers.Store, error) {
 	}
 	p.disconnect = func() {
 		// Ending the session is a courtesy, not worth a wait for a server that is gone.
-		if p.conn.State() == zk.StateHasSession {
-			p.conn.Close()
+		if s.conn.State() == zk.StateHasSession {
+			s.conn.Close()
 		} else {
-			go p.conn.Close()
+			go s.conn.Close()
 		}
 		l.cancel()
 	}
-	err = detached(ctx, func() error {
+	_, err = storeutil.Await(ctx, func() (struct{}, error) {
 		// One member may drop the connection, as in an election, and the next serve it.
 		for {
 			if err := t.greet(ctx); !errors.Is(err, zk.ErrConnectionClosed) || ctx.Err() != nil {
-				return err
+				return struct{}{}, err
 			}
 		}
 	})
 	if err != nil {
-		if p.conn.State() != zk.StateHasSession {
-			err = l.explain(err)
+		if s.conn.State() != zk.StateHasSession {
+			err = l.withCause(err)
 		}
 		p.disconnect()
 		return nil, err
@@ -115,14 +116,15 @@ func open(ctx context.Context, u *url.URL) (providers.Store, error) {
 // greet logs in and writes. The server accepts any password, so only an access
 // list can tell a wrong one.
 func (t *target) greet(ctx context.Context) error {
-	p := t.provider
+	s := t.provider.store
 	if t.digest != "" {
-		if err := p.conn.AddAuth("digest", []byte(t.digest)); err != nil {
+		if err := s.conn.AddAuth("digest", []byte(t.digest)); err != nil {
 			return err
 		}
 	}
-	if _, err := p.askTime(ctx); err != nil {
+	if err := s.readClock(ctx); err != nil {
 		return err
 	}
-	return p.catchUp()
+	_, err := s.inEnsemble()
+	return err
 }

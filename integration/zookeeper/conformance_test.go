@@ -2,21 +2,37 @@ package zookeeper_test
 
 import (
 	"context"
+	"net/url"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/shedlock-go/shedlock"
+	"github.com/shedlock-go/shedlock/integration/proxy"
 	"github.com/shedlock-go/shedlock/integration/servers"
 	"github.com/shedlock-go/shedlock/providers/providertest"
 )
 
 // conform runs the suite with one node on each URL.
 func (f *fixture) conform(urls ...string) {
-	opened := 0
-	providertest.Run(f.T.T, func(*testing.T) shedlock.Provider {
-		opened++
-		return f.open(urls[opened%len(urls)])
-	}, providertest.Options{Delete: func(_ context.Context, name string) error { return deleteAll(f.conn, f.base+"/"+name) }})
+	var opened atomic.Int64
+	open := func(t *testing.T, url string) shedlock.Provider {
+		client := *f
+		client.T.T = t
+		return client.open(url + "?session_timeout=40s")
+	}
+	providertest.Run(f.T.T, func(t *testing.T) shedlock.Provider { return open(t, urls[int(opened.Add(1))%len(urls)]) }, providertest.Options{
+		Strict: true,
+		Delete: func(_ context.Context, name string) error { return deleteAll(f.conn, f.base+"/"+name) },
+		OpenThroughLink: func(t *testing.T) (shedlock.Provider, providertest.Link) {
+			u, err := url.Parse(urls[0])
+			if err != nil {
+				t.Fatal(err)
+			}
+			link := proxy.New(t, u.Host)
+			return open(t, link.URL(urls[0])), link
+		},
+	})
 }
 
 func TestConformance(t *testing.T) {

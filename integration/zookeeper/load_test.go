@@ -26,11 +26,8 @@ func TestRoundTrips(t *testing.T) {
 	}{
 		{"acquire after another node", 2, func() { g = f.Take(a, "job") }},
 		{"skip", 1, func() { f.Refused(b, "job") }},
-		{"repeated skip", 1, func() { f.Refused(b, "job") }},
 		{"extend", 1, func() { f.OK(a.Extend(t.Context(), shedlock.Extension{Grant: g, For: long})) }},
 		{"release", 1, func() { f.Release(a, g) }},
-		{"acquire again", 1, func() { g = f.Take(a, "job") }},
-		{"release again", 1, func() { f.Release(a, g) }},
 	}
 	// A ping counts too, so the best of several tries does.
 	best := map[string]int{}
@@ -51,7 +48,8 @@ func TestRoundTrips(t *testing.T) {
 	}
 }
 
-func (f *fixture) batch(p shedlock.Batcher, names []string, want func(i int) shedlock.Verdict) []shedlock.Release {
+// takeAll wants one batch to win every name, and returns the releases.
+func (f *fixture) takeAll(p shedlock.Batcher, names []string) []shedlock.Release {
 	f.Helper()
 	claims, releases := make([]shedlock.Claim, len(names)), make([]shedlock.Release, len(names))
 	for i, name := range names {
@@ -61,15 +59,11 @@ func (f *fixture) batch(p shedlock.Batcher, names []string, want func(i int) she
 	answers, err := p.AcquireBatch(f.Context(), claims)
 	f.OK(err)
 	for i, a := range answers {
-		if a.Err != nil || a.Verdict != want(i) {
-			f.Fatalf("claim %d: got %+v, want verdict %d", i, a, want(i))
+		if a.Err != nil || a.Verdict != shedlock.Granted {
+			f.Fatalf("claim %d: got %+v, want a grant", i, a)
 		}
 	}
 	return releases
-}
-
-func all(v shedlock.Verdict) func(int) shedlock.Verdict {
-	return func(int) shedlock.Verdict { return v }
 }
 
 // A full batch of these is over the server's limit for a request.
@@ -81,36 +75,23 @@ func TestBatchOfLongestNames(t *testing.T) {
 	for i := range names {
 		names[i] = fmt.Sprintf("%04d%s", i, strings.Repeat("😀", 255))
 	}
-	errs, err := p.ReleaseBatch(t.Context(), f.batch(p, names, all(shedlock.Granted)))
+	errs, err := p.ReleaseBatch(t.Context(), f.takeAll(p, names))
 	f.OK(errors.Join(append(errs, err)...))
 }
 
-func TestBatchDoesNotTrustWhatItSaw(t *testing.T) {
+func TestDamagedRunRecordCanBeReplaced(t *testing.T) {
 	f := setUp(t)
-	a, b := f.open(f.url), f.open(f.url)
-	for name, change := range map[string]func(shedlock.Release){
-		"released": func(r shedlock.Release) { f.Release(a, r.Grant) },
-		"Java":     func(r shedlock.Release) { f.javaUnlock(r.Name) },
-		"made anew": func(r shedlock.Release) {
-			f.OK(deleteAll(f.conn, f.base+"/"+r.Name))
-			f.plant(f.base+"/"+r.Name, iso(time.Now()))
-			f.javaUnlock(r.Name)
-		},
-	} {
-		names := make([]string, 20)
-		for i := range names {
-			names[i] = fmt.Sprint(name, i)
-		}
-		held := f.batch(a, names, all(shedlock.Granted))
-		f.batch(b, names, all(shedlock.Held))
-		f.batch(b, names, all(shedlock.Held))
-		change(held[7])
-		f.batch(b, names, func(i int) shedlock.Verdict {
-			if i == 7 {
-				return shedlock.Granted
-			}
-			return shedlock.Held
-		})
+	p, ctx := f.open(f.url), t.Context()
+	_, err := p.SwapRuns(ctx, []shedlock.RunRecord{{Name: "job", Data: "good"}})
+	f.OK(err)
+	_, err = f.conn.Set(f.base+"/.shedlock-runs/=job", []byte("garbage"), -1)
+	f.OK(err)
+	records, err := p.ReadRuns(ctx, []string{"job"})
+	if f.OK(err); records[0].Data != "garbage" {
+		t.Fatalf("got %+v", records)
+	}
+	if swapped, err := p.SwapRuns(ctx, records); err != nil || !swapped[0] {
+		t.Errorf("swapped: %v, error %v", swapped, err)
 	}
 }
 

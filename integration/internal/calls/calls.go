@@ -52,7 +52,7 @@ func (t T) Expect(p shedlock.Provider, c shedlock.Claim, want shedlock.Verdict) 
 	if a.Verdict != want {
 		t.Fatalf("claim of %q: got verdict %d, want %d", c.Name, a.Verdict, want)
 	}
-	return shedlock.Grant{Name: c.Name, Owner: c.Owner, Token: a.Token}
+	return shedlock.Grant{Name: c.Name, Owner: c.Owner, Token: a.Token, State: a.State}
 }
 
 // Take wants the name to be granted, for [Long].
