@@ -11,6 +11,7 @@ import (
 
 	"github.com/shedlock-go/shedlock"
 	"github.com/shedlock-go/shedlock/providers/java"
+	"github.com/shedlock-go/shedlock/providers/rules"
 )
 
 func FuzzItem(f *testing.F) {
@@ -18,7 +19,7 @@ func FuzzItem(f *testing.F) {
 	f.Add("9999-12-31T23:59:59Z", "1970-01-01T00:00:00.000Z", "1", "")
 	f.Add("", "x", "1e40", "me")
 	f.Fuzz(func(t *testing.T, until, tick, token, owner string) {
-		it, err := new(Provider).parse("job", attributes{
+		it, err := new(store).decode("job", attributes{
 			"lockUntil": text(until), "lastTick": text(tick), "lockedBy": text(owner), "tokenOwner": text("me"),
 			"lockToken": &types.AttributeValueMemberN{Value: token},
 		})
@@ -29,7 +30,7 @@ func FuzzItem(f *testing.F) {
 			return
 		}
 		now := time.Date(2027, 1, 1, 0, 0, 0, 0, time.UTC)
-		r := it.record("job", span{now, now, now})
+		r := it.Entry.Record("job", rules.At(now))
 		if end, err := java.ParseTime(until); err != nil || r.Held != end.After(now) || r.Left < 0 || (r.Token > 0) != (owner == "me") {
 			t.Errorf("a lock of %q until %q shows as %+v", owner, until, r)
 		}
@@ -44,7 +45,7 @@ func FuzzURL(f *testing.F) {
 			t.Skip("it would read files")
 		}
 		got, err := parseURL(&url.URL{Scheme: "dynamodb", Host: table, Path: path, RawQuery: query})
-		if err != nil && !errors.Is(err, shedlock.ErrConfig) || err == nil && got.provider.table != table {
+		if err != nil && !errors.Is(err, shedlock.ErrConfig) || err == nil && got.provider.store.table != table {
 			t.Errorf("got %+v, error %v", got, err)
 		}
 	})

@@ -1,7 +1,6 @@
 package dynamodb
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,90 +13,50 @@ import (
 	"github.com/shedlock-go/shedlock"
 )
 
-const (
-	pageSize = 1000
-	// maxCreation is how long CreateTable waits if its context allows.
-	maxCreation = 5 * time.Minute
-)
+// maxCreation is how long CreateTable waits if its context allows.
+const maxCreation = 5 * time.Minute
 
 // CreateTable creates the table, billed by request, unless it exists, and waits
 // until it is active. Nodes may call it at the same time.
 func (p *Provider) CreateTable(ctx context.Context) error {
-	input := &dynamodb.CreateTableInput{TableName: &p.table, BillingMode: types.BillingModePayPerRequest}
+	s := p.store
+	input := &dynamodb.CreateTableInput{TableName: &s.table, BillingMode: types.BillingModePayPerRequest}
 	addKey := func(name string, role types.KeyType) {
 		input.KeySchema = append(input.KeySchema, types.KeySchemaElement{AttributeName: &name, KeyType: role})
 		input.AttributeDefinitions = append(input.AttributeDefinitions, types.AttributeDefinition{AttributeName: &name, AttributeType: types.ScalarAttributeTypeS})
 	}
-	if addKey(p.partitionKey, types.KeyTypeHash); p.sortKey != "" {
-		addKey(p.sortKey, types.KeyTypeRange)
+	if addKey(s.partitionKey, types.KeyTypeHash); s.sortKey != "" {
+		addKey(s.sortKey, types.KeyTypeRange)
 	}
-	_, err := p.client.CreateTable(ctx, input)
+	_, err := s.client.CreateTable(ctx, input)
 	if _, exists := errors.AsType[*types.ResourceInUseException](err); err != nil && !exists {
-		return fmt.Errorf("create table %q: %w", p.table, err)
+		return fmt.Errorf("create table %q: %w", s.table, err)
 	}
-	err = dynamodb.NewTableExistsWaiter(p.client, func(o *dynamodb.TableExistsWaiterOptions) {
+	err = dynamodb.NewTableExistsWaiter(s.client, func(o *dynamodb.TableExistsWaiterOptions) {
 		o.MinDelay, o.MaxDelay = 100*time.Millisecond, time.Second
-	}).Wait(ctx, &dynamodb.DescribeTableInput{TableName: &p.table}, maxCreation)
+	}).Wait(ctx, &dynamodb.DescribeTableInput{TableName: &s.table}, maxCreation)
 	if err != nil {
-		return fmt.Errorf("table %q was created but is not known to be active; try again: %w", p.table, err)
+		return fmt.Errorf("table %q was created but is not known to be active; try again: %w", s.table, err)
 	}
 	return nil
-}
-
-// List implements [shedlock.Lister]. It scans the whole table whatever the
-// prefix, and passes over other applications' items, which have no lockUntil or
-// another sort key. A corrupt lock is an error after all others were listed.
-func (p *Provider) List(ctx context.Context, prefix string, page func([]shedlock.Record) error) error {
-	input := &dynamodb.ScanInput{TableName: &p.table, ConsistentRead: new(true), Limit: new(int32(pageSize))}
-	if prefix != "" {
-		input.FilterExpression = new("begins_with(#key,:prefix)")
-		input.ExpressionAttributeNames = map[string]string{"#key": p.partitionKey}
-		input.ExpressionAttributeValues = attributes{":prefix": text(prefix)}
-	}
-	var corrupt error
-	for pages := dynamodb.NewScanPaginator(p.client, input); pages.HasMorePages(); {
-		out, err := pages.NextPage(ctx, p.exchange().attach)
-		if err != nil {
-			return p.explain(err)
-		}
-		now, err := p.now(ctx, probe)
-		if err != nil {
-			return err
-		}
-		records := make([]shedlock.Record, 0, len(out.Items))
-		for _, found := range out.Items {
-			keys := reader{found: found}
-			name := keys.text(p.partitionKey)
-			if found["lockUntil"] == nil || p.sortKey != "" && keys.text(p.sortKey) != name+sortSuffix {
-				continue
-			}
-			it, err := p.parse(name, found)
-			if corrupt = cmp.Or(corrupt, err); err == nil {
-				records = append(records, it.record(name, now.agreed()))
-			}
-		}
-		if err := page(records); err != nil {
-			return err
-		}
-	}
-	return corrupt
 }
 
 // Check implements [shedlock.Checker]. It reports on the table's keys, its
 // replicas in other regions and its capacity.
 func (p *Provider) Check(ctx context.Context) []shedlock.Finding {
-	out, err := p.client.DescribeTable(ctx, &dynamodb.DescribeTableInput{TableName: &p.table})
+	s := p.store
+	out, err := s.client.DescribeTable(ctx, &dynamodb.DescribeTableInput{TableName: &s.table})
 	if err != nil || out.Table == nil {
 		f := shedlock.Finding{
 			Check: "table", Severity: shedlock.Warning, Detail: fmt.Sprint("not checked: ", err),
 			Remedy: "Allow dynamodb:DescribeTable on the table.",
 		}
 		if _, missing := errors.AsType[*types.ResourceNotFoundException](err); missing {
-			f.Severity, f.Detail, f.Remedy = shedlock.Danger, fmt.Sprintf("table %q does not exist", p.table), "Check the region, or open it with create=true."
+			f.Severity, f.Detail, f.Remedy = shedlock.Danger, fmt.Sprintf("table %q does not exist", s.table), "Check the region, or open it with create=true."
 		}
 		return []shedlock.Finding{f}
 	}
-	return []shedlock.Finding{p.checkKeys(out.Table), checkReplicas(out.Table), checkCapacity(out.Table)}
+	return []shedlock.Finding{s.checkKeys(out.Table), checkReplicas(out.Table), checkCapacity(out.Table)}
 }
 
 func describeKeys(partitionKey, sortKey string) string {
@@ -107,14 +66,14 @@ func describeKeys(partitionKey, sortKey string) string {
 	return fmt.Sprintf("the string partition key %q and sort key %q", partitionKey, sortKey)
 }
 
-func (p *Provider) checkKeys(table *types.TableDescription) shedlock.Finding {
+func (s *store) checkKeys(table *types.TableDescription) shedlock.Finding {
 	keys := map[types.KeyType]string{}
 	for _, k := range table.KeySchema {
 		keys[k.KeyType] = aws.ToString(k.AttributeName)
 	}
 	partitionKey, sortKey := keys[types.KeyTypeHash], keys[types.KeyTypeRange]
 	f := shedlock.Finding{Check: "keys", Severity: shedlock.Healthy, Detail: "the table has " + describeKeys(partitionKey, sortKey)}
-	if partitionKey != p.partitionKey || sortKey != p.sortKey {
+	if partitionKey != s.partitionKey || sortKey != s.sortKey {
 		f.Severity, f.Remedy = shedlock.Danger, "Set partition_key and sort_key to these."
 	}
 	for _, a := range table.AttributeDefinitions {

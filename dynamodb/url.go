@@ -21,7 +21,7 @@ import (
 )
 
 const (
-	// probe is the lock that is read when only the reply matters.
+	// probe is the lock that is read to see that the table can be used.
 	probe = "shedlock-probe"
 	// maxConnections bounds the calls in flight; more wait for their turn.
 	maxConnections = 256
@@ -91,7 +91,7 @@ func open(ctx context.Context, u *url.URL) (providers.Store, error) {
 		return nil, storeurl.Invalid("no region is set; add region= to the URL or set AWS_REGION")
 	}
 	p := t.provider
-	p.client = dynamodb.NewFromConfig(cfg, func(o *dynamodb.Options) {
+	p.store.client = dynamodb.NewFromConfig(cfg, func(o *dynamodb.Options) {
 		if t.endpoint != "" {
 			o.BaseEndpoint = &t.endpoint
 		}
@@ -105,7 +105,7 @@ func open(ctx context.Context, u *url.URL) (providers.Store, error) {
 			o.HTTPClient = roundTripper{p.transport}
 		}
 	})
-	_, err = p.now(ctx, probe)
+	_, err = p.Inspect(ctx, probe)
 	if _, missing := errors.AsType[*types.ResourceNotFoundException](err); missing && t.create {
 		err = p.CreateTable(ctx)
 	}

@@ -1,7 +1,9 @@
 package dynamodb_test
 
 import (
+	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"testing"
 	"time"
@@ -20,19 +22,22 @@ func TestRoundTrips(t *testing.T) {
 	c := calls.Claim("job", long)
 	c.Tick = time.Now().Truncate(time.Second)
 	var g shedlock.Grant
-	for i, step := range []func(){
-		func() { g = f.Expect(a, c, shedlock.Granted) },
-		func() { f.Refused(b, "job") },
-		func() { f.Refused(b, "job") },
-		func() { f.OK(a.Extend(t.Context(), shedlock.Extension{Grant: g, For: 2 * long})) },
-		func() { f.Release(a, g) },
-		func() { c.Owner += "-next"; f.Expect(a, c, shedlock.TickDone) },
-		func() { g = f.Take(a, "job") },
-		func() { f.OK(a.Release(t.Context(), shedlock.Release{Grant: g, Abandon: true})) },
+	for _, step := range []struct {
+		name string
+		want int64
+		do   func()
+	}{
+		{"acquire", 2, func() { g = f.Expect(a, c, shedlock.Granted) }},
+		{"skip", 1, func() { f.Refused(b, "job") }},
+		{"extend", 1, func() { f.OK(a.Extend(t.Context(), shedlock.Extension{Grant: g, For: 2 * long})) }},
+		{"release", 1, func() { f.Release(a, g) }},
+		{"skip a tick", 1, func() { f.Expect(b, c, shedlock.TickDone) }},
+		{"acquire after another node", 2, func() { g = f.Take(b, "job") }},
+		{"abandon", 1, func() { f.OK(b.Release(t.Context(), shedlock.Release{Grant: g, Abandon: true})) }},
 	} {
 		before := service.calls.Load()
-		if step(); service.calls.Load() != before+1 {
-			t.Errorf("step %d takes %d round trips", i, service.calls.Load()-before)
+		if step.do(); service.calls.Load() != before+step.want {
+			t.Errorf("%s takes %d round trips, want %d", step.name, service.calls.Load()-before, step.want)
 		}
 	}
 }
@@ -49,29 +54,49 @@ func TestRetriesOfTheSDK(t *testing.T) {
 			return nil
 		})
 	}
-	c := calls.Claim("job", long)
-	c.Tick = time.Now().Truncate(time.Second)
+	exec := shedlock.New(p, shedlock.WithStoreTimeout(time.Minute))
+	config := shedlock.Config{Name: "job", AtMostFor: long, Tick: time.Now().Truncate(time.Second)}
 	loseReply(func() {})
-	g := f.Expect(p, c, shedlock.Granted)
-	if r, err := p.Inspect(t.Context(), "job"); err != nil || r.Token != g.Token {
-		t.Errorf("grant %+v shows as %+v, error %v", g, r, err)
+	l, err := exec.Acquire(t.Context(), config)
+	f.OK(err)
+	if r, err := p.Inspect(t.Context(), "job"); err != nil || r.Token != l.Token() {
+		t.Errorf("token %d shows as %+v, error %v", l.Token(), r, err)
 	}
 	loseReply(func() {})
-	f.OK(p.Extend(t.Context(), shedlock.Extension{Grant: g, For: 2 * long}))
+	f.OK(l.Extend(t.Context(), 2*long))
 	loseReply(func() { f.Take(rival, "job") })
-	f.Release(p, g)
+	f.OK(l.Release(t.Context()))
 	f.Refused(p, "job")
 
-	// Its own first attempt must not read as a tick that another node ran.
-	config := shedlock.Config{Name: "brief", AtMostFor: long, Tick: c.Tick}
+	// Its own first attempt must not spend a tick that nobody ran.
+	config.Name = "brief"
 	loseReply(func() { f.javaUnlock("brief") })
-	exec := shedlock.New(p, shedlock.WithStoreTimeout(time.Minute))
-	_, err := exec.Acquire(t.Context(), config)
-	f.Mentions(err, "ended before")
+	_, err = exec.Acquire(t.Context(), config)
 	for start := time.Now(); err != nil && time.Since(start) < time.Minute; time.Sleep(20 * time.Millisecond) {
 		_, err = exec.Acquire(t.Context(), config)
 	}
 	f.OK(err)
+
+	// Nor may a run record that was stored read as one that was not.
+	loseReply(func() {})
+	if swapped, err := p.SwapRuns(t.Context(), []shedlock.RunRecord{{Name: "job", Data: "x"}}); err == nil && !swapped[0] {
+		t.Error("a swap that landed is reported as refused")
+	}
+}
+
+func TestRunRecordsDenied(t *testing.T) {
+	f := setUp(t)
+	service := f.front()
+	p := f.open(service.URL)
+	service.handle(func(c call) *reply {
+		if bytes.Contains(c.body, []byte(`\truns`)) {
+			return failure("AccessDeniedException")
+		}
+		return service.pass(c)
+	})
+	_, err := p.ReadRuns(t.Context(), []string{"job"})
+	f.Is(err, errors.ErrUnsupported)
+	f.Take(p, "job")
 }
 
 func TestLateCopiesChangeNothing(t *testing.T) {

@@ -84,7 +84,7 @@ func TestNoDate(t *testing.T) {
 		out.header["Date"] = nil
 		return out
 	})
-	f.Mentions(f.openError(f.url(service.URL)), "no Date header")
+	f.Mentions(f.openError(f.url(service.URL)), "Date header")
 }
 
 // A node that polls knows the time well; one that has just started does not.

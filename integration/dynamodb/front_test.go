@@ -3,7 +3,6 @@ package dynamodb_test
 import (
 	"bytes"
 	"cmp"
-	"encoding/json"
 	"io"
 	"maps"
 	"net/http"
@@ -86,31 +85,13 @@ func (fr *front) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	_, _ = w.Write(out.body) // The client may be gone.
 }
 
-// pass asks the emulator. Like DynamoDB and unlike the emulator, it returns the
-// item that failed a condition.
+// pass asks the emulator.
 func (fr *front) pass(c call) *reply {
-	out := fr.forward(c)
-	if out == nil || !bytes.Contains(out.body, []byte("ConditionalCheckFailed")) {
-		return out
-	}
-	var request, refusal map[string]any
-	if json.Unmarshal(c.body, &request) != nil || request["ReturnValuesOnConditionCheckFailure"] != "ALL_OLD" || json.Unmarshal(out.body, &refusal) != nil {
-		return out
-	}
-	get, _ := json.Marshal(map[string]any{"TableName": request["TableName"], "Key": request["Key"]})
-	if found := fr.forward(call{"GetItem", c.header, get}); found != nil && json.Unmarshal(found.body, &refusal) == nil {
-		out.body, _ = json.Marshal(refusal)
-	}
-	return out
-}
-
-func (fr *front) forward(c call) *reply {
 	request, err := http.NewRequest(http.MethodPost, fr.upstream, bytes.NewReader(c.body))
 	if err != nil {
 		return nil
 	}
 	request.Header = c.header.Clone()
-	request.Header.Set("X-Amz-Target", "DynamoDB_20120810."+c.operation)
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {
 		return nil

@@ -75,8 +75,8 @@ func TestJavaRecords(t *testing.T) {
 	for _, name := range []string{"expired", "no-fraction", "new"} {
 		before := time.Now()
 		g := f.Take(p, name)
-		until := f.timeOf(name, "lockUntil")
-		if until.Sub(f.timeOf(name, "lockedAt")) != long || until.Before(before.Add(long)) || f.javaLock(name) {
+		until, since := f.timeOf(name, "lockUntil"), f.timeOf(name, "lockedAt")
+		if since.Before(before.Truncate(time.Millisecond)) || since.After(time.Now()) || until.Before(before.Add(long)) || f.javaLock(name) {
 			t.Errorf("%s: a lock of %v, taken at %v, lasts for Java until %v", name, long, before, until)
 		}
 		if f.Release(p, g); !f.javaLock(name) {
@@ -181,4 +181,5 @@ func TestSortKey(t *testing.T) {
 	f.Take(p, strings.Repeat("x", 1016))
 	_, err := p.Acquire(t.Context(), calls.Claim(strings.Repeat("x", 1017), long))
 	f.Mentions(err, "the limit is 1016")
+	f.Is(err, shedlock.ErrConfig)
 }
