@@ -343,3 +343,16 @@ func TestExclusionUnderRandomFaults(t *testing.T) {
 		})
 	}
 }
+
+func TestBadNameFailsOnlyItsOwnCallOnASlowStore(t *testing.T) {
+	inWorldOf(t, 100, func(w *world) {
+		w.link.set(slowReply(roundTrip))
+		wait := w.queueUp(w.ctx, slices.Insert(numbered(20), 10, "bad")...)
+		w.link.set(silent)
+		w.until(1400 * time.Millisecond)
+		w.link.set(except("bad", func(context.Context, string, []string, func()) error { return errors.New("forbidden") }))
+		got := wait()
+		w.isStoreError(got[10].err)
+		w.wonBy(2*time.Second, slices.Delete(got, 10, 11)...)
+	})
+}

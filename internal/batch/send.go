@@ -54,7 +54,9 @@ func (q *Queue[Q, R]) send(calls []*call[Q, R]) {
 		sendAlone(calls)
 	case timedOut && shared.Err() == nil:
 		// The store may only be slow, so the batch gets all the time that is left.
-		_, _ = q.roundTrip(shared, q.config.Timeout, calls) // Each call has the error.
+		if _, err := q.roundTrip(shared, q.config.Timeout, calls); err != nil && !retry.IsTransient(err) {
+			sendAlone(calls)
+		}
 	}
 }
 
