@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
+	"errors"
 	"io"
 	"iter"
 	"slices"
@@ -15,13 +16,8 @@ import (
 	"github.com/shedlock-go/shedlock"
 )
 
-const (
-	// listChunk is how many locks are sorted and printed at a time.
-	listChunk = 1000
-	// unlimited is the time left above which a lock counts as having no end, like
-	// one that is held until the year 9999.
-	unlimited = 50 * 365 * 24 * time.Hour
-)
+// listChunk is how many locks are sorted and printed at a time.
+const listChunk = 1000
 
 func newList(store *storeFlag) *cobra.Command {
 	var asJSON bool
@@ -29,9 +25,12 @@ func newList(store *storeFlag) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "list",
 		Short: "Show who holds which lock",
-		Long: `List shows each lock that the store has a record of, Java's too: whether it is
-held, paused or free, its holder or last holder, since when, the time left and
-the last tick, as far as the store keeps them. Times are in UTC.
+		Long: `List shows each lock that the store has a record of, Java's too: its state, its
+holder or last holder, since when, the time left, the last tick and how the last
+run ended, as far as the store keeps them. Times are in UTC.
+
+A lock is free, held while a task may be running, waiting while it is kept after
+a run, paused, or pausing while a pause waits for a run.
 
 Locks are sorted by name a thousand at a time, so that any number can be listed.`,
 		Example: `  shedlock list
@@ -39,7 +38,7 @@ Locks are sorted by name a thousand at a time, so that any number can be listed.
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return store.with(cmd.Context(), func(exec *shedlock.Executor) error {
-				records := exec.List(cmd.Context(), prefix)
+				records := exec.ListStatus(cmd.Context(), prefix)
 				if asJSON {
 					return listJSON(stdout, records)
 				}
@@ -54,10 +53,10 @@ Locks are sorted by name a thousand at a time, so that any number can be listed.
 
 // inChunks calls print at least once unless records fails first, and for all
 // that came before a failure.
-func inChunks(records iter.Seq2[shedlock.Record, error], print func([]shedlock.Record) error) error {
-	var chunk []shedlock.Record
+func inChunks(records iter.Seq2[shedlock.Status, error], print func([]shedlock.Status) error) error {
+	var chunk []shedlock.Status
 	flush := func() error {
-		slices.SortFunc(chunk, func(a, b shedlock.Record) int { return strings.Compare(a.Name, b.Name) })
+		slices.SortFunc(chunk, func(a, b shedlock.Status) int { return strings.Compare(a.Name, b.Name) })
 		err := print(chunk)
 		chunk = chunk[:0]
 		return err
@@ -69,6 +68,9 @@ func inChunks(records iter.Seq2[shedlock.Record, error], print func([]shedlock.R
 		case err != nil:
 			return err
 		}
+		if r.RunsErr != nil && !errors.Is(r.RunsErr, errors.ErrUnsupported) {
+			printError(r.RunsErr)
+		}
 		if chunk = append(chunk, r); len(chunk) == listChunk {
 			if err := flush(); err != nil {
 				return err
@@ -78,70 +80,58 @@ func inChunks(records iter.Seq2[shedlock.Record, error], print func([]shedlock.R
 	return flush()
 }
 
-func listTable(w io.Writer, records iter.Seq2[shedlock.Record, error]) error {
+func listTable(w io.Writer, records iter.Seq2[shedlock.Status, error]) error {
 	var t table
-	t.add("NAME", "STATE", "OWNER", "SINCE", "LEFT", "LAST TICK")
-	return inChunks(records, func(chunk []shedlock.Record) error {
-		for _, r := range chunk {
-			state := "free"
-			if r.Paused() {
-				state = "paused"
-			} else if r.Held {
-				state = "held"
+	t.add("NAME", "STATE", "OWNER", "SINCE", "LEFT", "LAST TICK", "LAST OUTCOME", "REASON")
+	return inChunks(records, func(chunk []shedlock.Status) error {
+		for _, s := range chunk {
+			left := timeLeft(s.Left)
+			if endless(s) {
+				left = "unlimited"
 			}
-			t.add(r.Name, state, cmp.Or(r.Owner, "-"), stamp(r.Since.Truncate(time.Second)), timeLeft(r.Left), stamp(r.LastTick))
+			t.add(s.Name, state(s), cmp.Or(s.Owner, "-"), stamp(s.Since.Truncate(time.Second)), left, stamp(s.LastTick),
+				cmp.Or(lastOutcome(s), "-"), cmp.Or(pauseReason(s), "-"))
 		}
 		return t.flush(w)
 	})
 }
 
-func stamp(t time.Time) string {
-	if t.IsZero() {
-		return "-"
-	}
-	return t.UTC().Format(time.RFC3339Nano)
-}
-
-func timeLeft(d time.Duration) string {
-	switch {
-	case d <= 0:
-		return "-"
-	case d > unlimited:
-		return "unlimited"
-	case d < time.Second:
-		return d.Round(time.Millisecond).String()
-	}
-	return d.Round(time.Second).String()
-}
-
-// A listedLock is the JSON form of a record.
+// A listedLock is the JSON form of a lock's status.
 type listedLock struct {
-	Name     string `json:"name"`
-	Held     bool   `json:"held"`
-	Paused   bool   `json:"paused"`
-	Owner    string `json:"owner"`
-	Since    string `json:"since,omitempty"`
-	LeftMS   int64  `json:"left_ms,omitempty"`
-	LastTick string `json:"last_tick,omitempty"`
-	Token    int64  `json:"token,omitempty"`
+	Name        string `json:"name"`
+	Held        bool   `json:"held"`
+	Paused      bool   `json:"paused"`
+	Owner       string `json:"owner"`
+	Since       string `json:"since,omitempty"`
+	LeftMS      int64  `json:"left_ms,omitempty"`
+	LastTick    string `json:"last_tick,omitempty"`
+	Token       int64  `json:"token,omitempty"`
+	State       string `json:"state"`
+	Unlimited   bool   `json:"unlimited,omitempty"`
+	LastOutcome string `json:"last_outcome,omitempty"`
+	Reason      string `json:"reason,omitempty"`
+}
+
+func listed(s shedlock.Status) listedLock {
+	l := listedLock{
+		Name: s.Name, Held: s.Held, Paused: s.Paused(), Owner: s.Owner, Since: rfc3339(s.Since), LastTick: rfc3339(s.LastTick), Token: s.Token,
+		State: state(s), Unlimited: endless(s), LastOutcome: lastOutcome(s), Reason: pauseReason(s),
+	}
+	if !l.Unlimited {
+		l.LeftMS = s.Left.Milliseconds()
+	}
+	return l
 }
 
 // listJSON leaves the array open after a failure, so that no reader takes a
 // part for the whole.
-func listJSON(w io.Writer, records iter.Seq2[shedlock.Record, error]) error {
+func listJSON(w io.Writer, records iter.Seq2[shedlock.Status, error]) error {
 	var b bytes.Buffer
 	b.WriteString("[")
 	separator := "\n"
-	err := inChunks(records, func(chunk []shedlock.Record) error {
+	err := inChunks(records, func(chunk []shedlock.Status) error {
 		for _, r := range chunk {
-			l := listedLock{Name: r.Name, Held: r.Held, Paused: r.Paused(), Owner: r.Owner, LeftMS: r.Left.Milliseconds(), Token: r.Token}
-			if !r.Since.IsZero() {
-				l.Since = stamp(r.Since)
-			}
-			if !r.LastTick.IsZero() {
-				l.LastTick = stamp(r.LastTick)
-			}
-			line, err := json.Marshal(l)
+			line, err := json.Marshal(listed(r))
 			if err != nil {
 				return err
 			}

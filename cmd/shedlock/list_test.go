@@ -13,17 +13,17 @@ import (
 	"github.com/shedlock-go/shedlock"
 )
 
-type records = iter.Seq2[shedlock.Record, error]
+type records = iter.Seq2[shedlock.Status, error]
 
 func listing(err error, rs ...shedlock.Record) records {
-	return func(yield func(shedlock.Record, error) bool) {
+	return func(yield func(shedlock.Status, error) bool) {
 		for _, r := range rs {
-			if !yield(r, nil) {
+			if !yield(shedlock.Status{Record: r}, nil) {
 				return
 			}
 		}
 		if err != nil {
-			yield(shedlock.Record{}, err)
+			yield(shedlock.Status{}, err)
 		}
 	}
 }
@@ -34,13 +34,26 @@ func TestTableIsSortedAndAligned(t *testing.T) {
 	err := listTable(&out, listing(nil,
 		shedlock.Record{Name: "报表", Held: true, Owner: "web-1", Since: at, Left: 90200 * time.Millisecond, LastTick: at},
 		shedlock.Record{Name: "cafe\u0301", Owner: "a\tb\n"},
+		shedlock.Record{Name: "long", Held: true, Left: time.Until(time.Date(9999, 12, 31, 0, 0, 0, 0, time.UTC))},
 	))
 	want := "" +
-		"NAME  STATE  OWNER           SINCE                 LEFT   LAST TICK\n" +
-		"cafe\u0301  free   a\\u0009b\\u000a  -                     -      -\n" +
-		"报表  held   web-1           2026-01-02T02:04:05Z  1m30s  2026-01-02T02:04:05.006Z\n"
+		"NAME  STATE  OWNER           SINCE                 LEFT       LAST TICK                 LAST OUTCOME  REASON\n" +
+		"cafe\u0301  free   a\\u0009b\\u000a  -                     -          -                         -             -\n" +
+		"long  held   -               -                     unlimited  -                         -             -\n" +
+		"报表  held   web-1           2026-01-02T02:04:05Z  1m30s      2026-01-02T02:04:05.006Z  -             -\n"
 	if err != nil || out.String() != want {
 		t.Errorf("got %v and\n%s\nwant\n%s", err, &out, want)
+	}
+}
+
+func TestLastOutcomeIsNotThatOfAnEarlierTick(t *testing.T) {
+	tick := time.Date(2026, 1, 2, 0, 0, 0, 0, time.UTC)
+	s := shedlock.Status{Record: shedlock.Record{LastTick: tick}, Runs: []shedlock.Run{{Tick: tick, Outcome: shedlock.Failed}}}
+	if got := lastOutcome(s); got != "failed" {
+		t.Errorf("got %q", got)
+	}
+	if s.LastTick = tick.Add(time.Hour); lastOutcome(s) != "" {
+		t.Errorf("a tick that is not recorded shows as %q", lastOutcome(s))
 	}
 }
 
@@ -73,8 +86,8 @@ func TestListHoldsBackOneChunkAtMost(t *testing.T) {
 	const total = 3*listChunk + 1
 	for name, list := range map[string]func(io.Writer, records) error{"table": listTable, "json": listJSON} {
 		var out lineCounter
-		err := list(&out, func(yield func(shedlock.Record, error) bool) {
-			for i := 0; i < total && yield(shedlock.Record{Name: fmt.Sprint(i)}, nil); i++ {
+		err := list(&out, func(yield func(shedlock.Status, error) bool) {
+			for i := 0; i < total && yield(shedlock.Status{Record: shedlock.Record{Name: fmt.Sprint(i)}}, nil); i++ {
 				if i-out.lines > listChunk {
 					t.Fatalf("%s: %d lines are out after %d records", name, out.lines, i)
 				}

@@ -139,7 +139,7 @@ Durations are written as 90s, 1h30m, 1d or PT20M. A bare number is milliseconds.
 	store := newStoreFlag(root)
 	root.CompletionOptions.SetDefaultShellCompDirective(cobra.ShellCompDirectiveNoFileComp)
 	root.AddCommand(newRun(store), newSchedule(store), newNext(),
-		newList(store), newPause(store), newUnlock(store), newDoctor(store), newSchema())
+		newList(store), newHistory(store), newPause(store), newUnlock(store), newPrune(store), newDoctor(store), newSchema())
 	return root
 }
 

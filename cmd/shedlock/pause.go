@@ -1,8 +1,10 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -12,38 +14,58 @@ import (
 )
 
 func newPause(store *storeFlag) *cobra.Command {
-	var length time.Duration
+	var c shedlock.PauseConfig
 	cmd := &cobra.Command{
-		Use:   "pause NAME --for DURATION",
+		Use:   "pause NAME",
 		Short: "Keep a job from starting on any node",
-		Long: `Pause keeps a job from starting on any node, Java's too. It waits for a run in
-progress, takes the job's lock for the given time and exits. The pause ends by
-itself, or with "shedlock unlock".`,
-		Example: "  shedlock pause report --for 2h",
-		Args:    oneArg("the lock's name"),
+		Long: `Pause keeps a job from starting on any node, Java's too, and then waits for any
+run in progress. The pause lasts until "shedlock unlock", or for the time of
+--for. Pausing a paused job changes when the pause ends.`,
+		Example: `  shedlock pause report --for 2h
+  shedlock pause billing --reason "the gateway is down"`,
+		Args: oneArg("the lock's name"),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if length == 0 {
-				return usagef("say how long the pause lasts, as in --for 2h")
-			}
-			ctx, name := process.Interruptible(cmd.Context()), args[0]
-			return interrupted(ctx, store.with(ctx, func(exec *shedlock.Executor) error {
-				r, err := exec.Inspect(ctx, name)
-				if err != nil {
-					return err
-				}
-				if r.Held && !r.Paused() {
-					fmt.Fprintf(stderr, "Waiting: %q is held by %s.\n", name, holder(r))
-				}
-				if err := exec.Pause(ctx, name, length); err != nil {
-					return err
-				}
-				_, err = fmt.Fprintf(stdout, "Paused %q for %v, until %s.\n", name, length, stamp(time.Now().Add(length).Truncate(time.Second)))
-				return err
-			}))
+			ctx := process.Interruptible(cmd.Context())
+			return interrupted(ctx, store.with(ctx, func(exec *shedlock.Executor) error { return pause(ctx, exec, args[0], c) }))
 		},
 	}
-	cmd.Flags().Var(duration{&length, true}, "for", "how long the pause lasts (required)")
+	cmd.Flags().Var(duration{&c.For, true}, "for", "how long the pause lasts (default until unlock)")
+	cmd.Flags().StringVar(&c.Reason, "reason", "", "why, as `text` for list to show")
 	return cmd
+}
+
+func pause(ctx context.Context, exec *shedlock.Executor, name string, c shedlock.PauseConfig) error {
+	was, err := exec.Status(ctx, name)
+	if err != nil {
+		return err
+	}
+	if !known(was) {
+		fmt.Fprintf(stderr, "Warning: the store has no record of %q; check the name.\n", name)
+	}
+	var accepted atomic.Bool
+	running := was.Held && !was.Waiting && !was.Record.Paused()
+	if running {
+		fmt.Fprintf(stderr, "Waiting: %q is held by %s.\n", name, holder(was.Record))
+	}
+	c.Accepted = func() {
+		if accepted.Store(true); running {
+			fmt.Fprintln(stderr, "The pause is accepted: no new run starts, even if this command is interrupted.")
+		}
+	}
+	if err := exec.PauseWith(ctx, name, c); err != nil {
+		if accepted.Load() {
+			fmt.Fprintf(stderr, "%q stays paused, but a run may still be in progress.\n", name)
+		} else if ctx.Err() != nil {
+			fmt.Fprintf(stderr, "The pause of %q was withdrawn.\n", name)
+		}
+		return inFlagTerms(err)
+	}
+	end := "until it is unlocked"
+	if c.For > 0 {
+		end = fmt.Sprintf("for %v, until %s", c.For, stamp(time.Now().Add(c.For).Truncate(time.Second)))
+	}
+	_, err = fmt.Fprintf(stdout, "Paused %q %s.\n", name, end)
+	return err
 }
 
 func newUnlock(store *storeFlag) *cobra.Command {
@@ -80,16 +102,4 @@ The last tick is remembered, unless a wrong clock put it far in the future.`,
 	}
 	cmd.Flags().BoolVar(&force, "force", false, "free the lock even if a task may be running under it")
 	return cmd
-}
-
-// holder describes who holds a lock, as far as the store knows.
-func holder(r shedlock.Record) string {
-	who := "someone"
-	if r.Owner != "" {
-		who = fmt.Sprintf("%q", r.Owner)
-	}
-	if r.Left > 0 {
-		who += fmt.Sprintf(" (%s left)", timeLeft(r.Left))
-	}
-	return who
 }
