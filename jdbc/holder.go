@@ -2,7 +2,7 @@ package jdbc
 
 import (
 	"errors"
-	"fmt"
+	"strconv"
 	"strings"
 )
 
@@ -27,12 +27,22 @@ const tokenWidth, tickWidth, offsetWidth = 16, 13, 5
 
 var errNotGo = errors.New("not written by Go")
 
-func (h holder) String() string { return h.withToken(fmt.Sprintf("%0*d", tokenWidth, h.token)) }
+func (h holder) String() string { return h.withToken(padded(h.token, tokenWidth)) }
 
 // withToken is String with another text for the token.
 func (h holder) withToken(token string) string {
-	return fmt.Sprintf("%s|%s|%0*d|%0*d|%+0*d", h.owner, token,
-		tickWidth, h.lastTick, tickWidth, h.previousTick, offsetWidth, h.offset/60*100+h.offset%60)
+	sign, offset := "+", h.offset
+	if offset < 0 {
+		sign, offset = "-", -offset
+	}
+	return h.owner + "|" + token + "|" + padded(h.lastTick, tickWidth) + "|" + padded(h.previousTick, tickWidth) +
+		"|" + sign + padded(offset/60*100+offset%60, offsetWidth-1)
+}
+
+// padded writes a number that is not negative with leading zeros.
+func padded(n int64, width int) string {
+	digits := strconv.FormatInt(n, 10)
+	return strings.Repeat("0", max(0, width-len(digits))) + digits
 }
 
 // parseHolder returns errNotGo for text that does not have a holder's shape,

@@ -77,7 +77,7 @@ func (c config) fitLocks(d dialect.Dialect, table string, columns []dialect.Colu
 	}
 	return dialect.Table{Name: table, Key: name, Fields: []dialect.Field{
 		untilField: {Column: until, Kind: dialect.Time, Versioned: true},
-		atField:    {Column: at, Kind: dialect.Time, Versioned: true},
+		atField:    {Column: at, Kind: dialect.Time},
 		byField:    {Column: by, Kind: dialect.Text, Versioned: true, Stamped: true},
 	}}, nil
 }

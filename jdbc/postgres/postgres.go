@@ -10,8 +10,10 @@ package postgres
 import (
 	"context"
 	"database/sql"
+	"database/sql/driver"
 	"errors"
 	"net/url"
+	"sync/atomic"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
@@ -34,27 +36,48 @@ func open(ctx context.Context, u *url.URL) (providers.Store, error) {
 	if err != nil {
 		return nil, sqlurl.Invalid(err)
 	}
-	// A pooler may hand each statement to another session, where it is not prepared.
-	if !u.Query().Has("default_query_exec_mode") {
-		config.DefaultQueryExecMode = pgx.QueryExecModeExec
-	}
 	// A ping would double the round trips of most calls; a call on a dead
 	// connection is repeated anyway.
 	never := func(context.Context, stdlib.ShouldPingParams) bool { return false }
-	store, err := settings.Open(ctx, sql.OpenDB(stdlib.GetConnector(*config, stdlib.OptionShouldPing(never), stdlib.OptionAfterConnect(setUp))))
+	setup := &connectionSetup{modeChosen: u.Query().Has("default_query_exec_mode")}
+	store, err := settings.Open(ctx, sql.OpenDB(stdlib.GetConnector(*config,
+		stdlib.OptionShouldPing(never), stdlib.OptionBeforeConnect(setup.before), stdlib.OptionAfterConnect(setup.after))))
 	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok && refusal.Code == unknownSetting {
 		err = storeurl.Invalid("unknown parameter in the URL: %w", refusal)
 	}
 	return store, err
 }
 
-// setUp makes the server end a wait for a locked table, even if this process has
-// gone by then, and find a batch's rows by the index. It leaves a pooler's
-// session alone, which others share: a pooler greets with a process id of its own.
-func setUp(ctx context.Context, conn *pgx.Conn) error {
-	_, err := conn.Exec(ctx, `SELECT set_config('lock_timeout', coalesce(nullif(current_setting('lock_timeout'), '0'), '1s'), false),
-		set_config('enable_seqscan', 'off', false), set_config('jit', 'off', false)
-		WHERE pg_backend_pid() = $1::int8`, int64(conn.PgConn().PID()))
+// A connectionSetup fits connections to what they lead to: a session of their
+// own, or a pooler that may hand each statement to another session.
+type connectionSetup struct {
+	// modeChosen is set if the URL says whether to prepare statements.
+	modeChosen bool
+	pooler     atomic.Bool
+}
+
+func (s *connectionSetup) before(_ context.Context, config *pgx.ConnConfig) error {
+	if s.pooler.Load() {
+		config.DefaultQueryExecMode = pgx.QueryExecModeExec
+	}
+	return nil
+}
+
+// sessionSettings returns no row through a pooler, which greets its client with a
+// process id of its own. Otherwise it makes the server end a wait for a locked
+// table, even if this process has gone by then. It also keeps a plan that was
+// made for a small table from going on scanning it as it grows.
+const sessionSettings = `SELECT set_config('lock_timeout', coalesce(nullif(current_setting('lock_timeout'), '0'), '1s'), false),
+	set_config('enable_seqscan', 'off', false), set_config('enable_bitmapscan', 'off', false), set_config('jit', 'off', false)
+	WHERE pg_backend_pid() = $1::int8`
+
+func (s *connectionSetup) after(ctx context.Context, conn *pgx.Conn) error {
+	tag, err := conn.Exec(ctx, sessionSettings, pgx.QueryExecModeExec, int64(conn.PgConn().PID()))
+	if err == nil && tag.RowsAffected() == 0 && !s.modeChosen && conn.Config().DefaultQueryExecMode != pgx.QueryExecModeExec {
+		// This connection would prepare statements. The error makes the pool open another.
+		s.pooler.Store(true)
+		err = driver.ErrBadConn
+	}
 	if err != nil {
 		return errors.Join(err, conn.Close(ctx))
 	}

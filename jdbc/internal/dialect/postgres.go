@@ -112,11 +112,11 @@ func postgresValue(t *Table) func(field int) string {
 	}
 }
 
-var arrayEscaper = strings.NewReplacer(`"`, `\"`, `\`, `\\`)
-
 // postgresArray writes an array as text, the one form that every driver takes.
 func postgresArray(texts []string) string {
-	return `{"` + strings.Join(each(texts, arrayEscaper.Replace), `","`) + `"}`
+	return `{"` + strings.Join(each(texts, func(text string) string {
+		return strings.ReplaceAll(strings.ReplaceAll(text, `\`, `\\`), `"`, `\"`)
+	}), `","`) + `"}`
 }
 
 func (d postgres) Select(ctx context.Context, conn *sql.Conn, t *Table, keys []string) (Snapshot, error) {

@@ -39,7 +39,7 @@ func selectSnapshot(ctx context.Context, conn *sql.Conn, t *Table, prefix, rows,
 	if err != nil {
 		return Snapshot{}, err
 	}
-	var s Snapshot
+	s := Snapshot{Rows: found[:0]}
 	for _, r := range found {
 		if r.Key != "" {
 			s.Rows = append(s.Rows, r)

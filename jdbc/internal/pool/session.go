@@ -57,12 +57,15 @@ func (s Session) Find(ctx context.Context, t *dialect.Table, keys []string) (map
 func (s Session) Write(ctx context.Context, t *dialect.Table, changes []dialect.Change, deadline time.Time) ([]bool, error) {
 	applied := make([]bool, len(changes))
 	for _, op := range []dialect.Op{dialect.Update, dialect.Delete, dialect.Insert} {
-		part := slices.DeleteFunc(slices.Clone(changes), func(c dialect.Change) bool { return c.Op() != op })
+		var part []dialect.Change
+		for _, c := range changes {
+			if c.Op() == op {
+				part = append(part, c)
+			}
+		}
 		if len(part) == 0 {
 			continue
 		}
-		// One order on all nodes keeps their inserts from deadlocking.
-		slices.SortFunc(part, func(a, b dialect.Change) int { return strings.Compare(a.Key, b.Key) })
 		var all bool
 		var err error
 		switch op {
@@ -71,6 +74,8 @@ func (s Session) Write(ctx context.Context, t *dialect.Table, changes []dialect.
 		case dialect.Delete:
 			all, err = s.Dialect.Delete(ctx, s.Conn, t, part)
 		case dialect.Insert:
+			// One order on all nodes keeps their inserts from deadlocking.
+			slices.SortFunc(part, func(a, b dialect.Change) int { return strings.Compare(a.Key, b.Key) })
 			all, err = s.Dialect.Insert(ctx, s.Conn, t, part, deadline)
 		}
 		if err != nil {
