@@ -19,7 +19,7 @@ import (
 const (
 	// Larger batches cost MySQL more for each row.
 	batchSize       = 128
-	batchesInFlight = 3
+	batchesInFlight = 2
 )
 
 // Provider is a [shedlock.Provider] over one SQL table, with all the optional
