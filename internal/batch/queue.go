@@ -155,7 +155,11 @@ func (q *Queue[Q, R]) sendNext() {
 	q.mu.Lock()
 	calls := q.take()
 	q.gathering = false
-	stall := time.AfterFunc(min(firstStall<<min(q.stalled, 3), maxStall, q.config.Timeout/4), func() { q.count(-1, +1) })
+	stalled := make(chan struct{})
+	stall := time.AfterFunc(min(firstStall<<min(q.stalled, 3), maxStall, q.config.Timeout/4), func() {
+		q.count(-1, +1)
+		close(stalled)
+	})
 	q.startNext()
 	q.mu.Unlock()
 
@@ -166,6 +170,7 @@ func (q *Queue[Q, R]) sendNext() {
 	if stall.Stop() {
 		q.count(-1, 0)
 	} else {
+		<-stalled
 		q.count(0, -1)
 	}
 }
