@@ -170,7 +170,7 @@ func (q *Queue[Q, R]) sendNext() {
 	if stall.Stop() {
 		q.count(-1, 0)
 	} else {
-		<-stalled
+		<-stalled // Else the count could dip below zero.
 		q.count(0, -1)
 	}
 }

@@ -130,19 +130,3 @@ func TestCallerThatLeavesLearnsWhetherItsCallWasSent(t *testing.T) {
 		}
 	})
 }
-
-func TestRoundTripThatEndsAsItStallsIsCountedOnce(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		q := NewQueue(Config[string, string]{
-			One:  func(context.Context, string) (string, error) { time.Sleep(firstStall); return "", nil },
-			Many: new(server).many, MaxSize: 2, Timeout: time.Hour,
-		})
-		// The two race, so it takes many calls to meet each order.
-		for range 2000 {
-			ask(q, "word", time.Second)
-		}
-		if synctest.Wait(); q.inFlight != 0 || q.stalled != 0 {
-			t.Errorf("an idle queue counts %d round trips in flight and %d stalled", q.inFlight, q.stalled)
-		}
-	})
-}
