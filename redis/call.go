@@ -82,7 +82,11 @@ func (e *eval) prepare(ctx context.Context, op *operation, deadline time.Time) {
 	for _, c := range e.calls[:keys-n] {
 		args = append(args, tickKey(c.key))
 	}
-	args = append(args, op.name, storeutil.Millis(deadline)*1000, n)
+	if op.timed {
+		args = append(args, op.name, storeutil.Millis(deadline)*1000, n)
+	} else {
+		args = append(args, op.name, "", n)
+	}
 	for _, c := range e.calls {
 		args = append(args, c.args...)
 	}
@@ -92,7 +96,7 @@ func (e *eval) prepare(ctx context.Context, op *operation, deadline time.Time) {
 var errTooLate = shedlock.Transient(errors.New("the call reached the server after its time limit, and was ignored"))
 
 // read gives each call its part of the reply, or sets e.err. It returns the
-// server's time, if the script ran.
+// server's time, or zero if the script did not read it.
 func (e *eval) read(op *operation, sent time.Time) (now time.Time) {
 	var reply []any
 	if reply, e.err = e.cmd.Slice(); e.err != nil {
@@ -102,9 +106,10 @@ func (e *eval) read(op *operation, sent time.Time) (now time.Time) {
 		e.err = fmt.Errorf("the script gave %d values for %d calls", len(reply), len(e.calls))
 		return now
 	}
-	micros, _ := reply[0].(int64)
-	now, reply = time.UnixMicro(micros), reply[1:]
-	if len(reply) == 0 {
+	if micros, _ := reply[0].(int64); micros > 0 {
+		now = time.UnixMicro(micros)
+	}
+	if reply = reply[1:]; len(reply) == 0 {
 		e.err = errTooLate
 		return now
 	}

@@ -41,6 +41,13 @@ var (
 	holderScript = newScript("extend", "release", "restore", "restore_runs")
 )
 
+// functions names the files with the functions that an operation calls. Lua
+// makes a function anew in each execution, so the others are left out.
+var functions = map[string][]string{
+	"acquire": {"ticks", "added"}, "release": {"ticks"}, "inspect": {"ticks"}, "prune": {"ticks"}, "restore": {"ticks", "added"},
+	"read_runs": {"version"}, "write_runs": {"version"}, "restore_runs": {"version"},
+}
+
 func newScript(operations ...string) *script {
 	var source strings.Builder
 	fmt.Fprintf(&source, "local GRANTED, HELD, TICK_DONE, TICK_AHEAD, REPEAT = %d, %d, %d, %d, %d\n",
@@ -50,7 +57,11 @@ func newScript(operations ...string) *script {
 		shedlock.MaxTickLead.Milliseconds(), maxValue, len(java.Added(time.Time{}, ""))+1)
 	source.Write(lua("prelude"))
 	for _, name := range operations {
-		fmt.Fprintf(&source, "if operation == '%s' then\n%send\n", name, lua(name))
+		fmt.Fprintf(&source, "if operation == '%s' then\n", name)
+		for _, function := range functions[name] {
+			source.Write(lua(function))
+		}
+		fmt.Fprintf(&source, "%send\n", lua(name))
 	}
 	source.WriteString("return reply\n")
 	return &script{source.String(), goredis.NewScript(source.String()).Hash()}
@@ -67,12 +78,12 @@ func lua(name string) []byte {
 // load returns a command that adds s to a server's cache, and serves no call.
 // Unlike SCRIPT LOAD, it needs no further right.
 func (s *script) load(ctx context.Context) *goredis.Cmd {
-	return goredis.NewCmd(ctx, "eval", s.source, 0, "", 0, 0)
+	return goredis.NewCmd(ctx, "eval", s.source, 0, "", "", 0)
 }
 
 // probe returns a command that fails with NOSCRIPT unless a server has s.
 func (s *script) probe(ctx context.Context) *goredis.Cmd {
-	return goredis.NewCmd(ctx, "evalsha", s.digest, 0, "", 0, 0)
+	return goredis.NewCmd(ctx, "evalsha", s.digest, 0, "", "", 0)
 }
 
 // An operation is what a script does for a batch of calls; lua/NAME.lua
@@ -82,25 +93,26 @@ type operation struct {
 	script *script
 	// width is the number of values in a call's reply.
 	width int
-	// expires says that it must change nothing once its context's deadline has passed.
-	expires bool
+	// timed says that it reads the server's clock, and expires that it must change
+	// nothing once its context's deadline has passed.
+	timed, expires bool
 	// promises reports whether a call's reply is one that replicas must confirm.
 	// It is nil if none is.
 	promises func(*call) bool
 }
 
 var (
-	acquireOp = &operation{name: "acquire", script: gatedScript, width: 2, expires: true, promises: (*call).granted}
+	acquireOp = &operation{name: "acquire", script: gatedScript, width: 2, timed: true, expires: true, promises: (*call).granted}
 	extendOp  = &operation{name: "extend", script: holderScript, width: 1, promises: (*call).done}
 	// A lock whose release is lost in a failover just lasts longer. One whose
 	// hold is lost may end too soon.
 	releaseOp     = &operation{name: "release", script: holderScript, width: 1}
 	holdOp        = &operation{name: "release", script: holderScript, width: 1, promises: (*call).held}
-	inspectOp     = &operation{name: "inspect", script: gatedScript, width: 4}
+	inspectOp     = &operation{name: "inspect", script: gatedScript, width: 4, timed: true}
 	unlockOp      = &operation{name: "unlock", script: gatedScript, width: 1}
 	pruneOp       = &operation{name: "prune", script: gatedScript, width: 1}
 	readRunsOp    = &operation{name: "read_runs", script: gatedScript, width: 2}
-	writeRunsOp   = &operation{name: "write_runs", script: gatedScript, width: 1, promises: (*call).done}
-	restoreOp     = &operation{name: "restore", script: holderScript, width: 1, expires: true}
+	writeRunsOp   = &operation{name: "write_runs", script: gatedScript, width: 1, timed: true, promises: (*call).done}
+	restoreOp     = &operation{name: "restore", script: holderScript, width: 1, timed: true, expires: true}
 	restoreRunsOp = &operation{name: "restore_runs", script: holderScript, width: 1}
 )

@@ -95,13 +95,16 @@ func (s *store) sendToServer(ctx context.Context, op *operation, calls []call) {
 
 // group makes an eval of the calls of each Cluster slot, or else one of all.
 func (s *store) group(calls []call) []*eval {
-	var evals []*eval
-	bySlot := make(map[uint16]*eval)
-	for i := range calls {
-		var at uint16
-		if s.cluster != nil {
-			at = slot(calls[i].key)
+	if s.cluster == nil && len(calls) > 0 {
+		all := &eval{calls: make([]*call, len(calls))}
+		for i := range calls {
+			all.calls[i] = &calls[i]
 		}
+		return []*eval{all}
+	}
+	evals, bySlot := make([]*eval, 0, len(calls)), make(map[uint16]*eval, len(calls))
+	for i := range calls {
+		at := slot(calls[i].key)
 		e := bySlot[at]
 		if e == nil {
 			e = new(eval)

@@ -84,8 +84,7 @@ func TestUnlockComparesJavasTime(t *testing.T) {
 }
 
 func TestScriptWritesTimesAsJavaDoes(t *testing.T) {
-	prelude := string(must(os.ReadFile("../../redis/lua/prelude.lua"))(t))
-	script := prelude[strings.Index(prelude, "local function added"):] + "for i, t in ipairs(ARGV) do ARGV[i] = added(t) end return ARGV"
+	script := string(must(os.ReadFile("../../redis/lua/added.lua"))(t)) + "for i, t in ipairs(ARGV) do ARGV[i] = added(t) end return ARGV"
 	var micros []any
 	// The step is just short of a day, so that every day and most times come up.
 	for at := time.UnixMilli(0); at.Year() < 2100; at = at.Add(24*time.Hour - 61_001_001*time.Microsecond) {

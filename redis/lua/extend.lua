@@ -1,7 +1,7 @@
 -- Restates rules.Extend. A call gets 1, or 0 if the lock is not the owner's.
 for i = 1, n do
-  local owner, millis = arguments(i)
-  local mine = owns(owner, values[i])
+  local owner, millis = ARGV[2 * i + 2], ARGV[2 * i + 3]
+  local mine = values[i] and string.sub(values[i], OWNER) == owner
   if mine then
     -- This writes even if the lock lasts long enough, as WAIT covers only this
     -- connection's writes.

@@ -1,8 +1,8 @@
 -- Restates rules.Release. A call gets 1, or 0 if the lock is not the owner's.
 local freed = {}
 for i = 1, n do
-  local owner, hold, abandon = arguments(i)
-  local mine = owns(owner, values[i])
+  local owner, hold, abandon = ARGV[3 * i + 1], ARGV[3 * i + 2], ARGV[3 * i + 3]
+  local mine = values[i] and string.sub(values[i], OWNER) == owner
   if mine and hold == '0' then
     freed[#freed + 1] = KEYS[i]
   elseif mine then

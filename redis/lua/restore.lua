@@ -10,19 +10,20 @@ local function takenBy(value, other)
 end
 
 for i = 1, n do
-  local value, left, tick, before, tickOwner, tickAge = arguments(i)
+  local value, left, tick, before, tickOwner, tickAge = unpack(ARGV, 6 * i - 2, 6 * i + 3)
   local key, stored, lacked = KEYS[i], values[i], 0
   local last, _, lastOwner = ticks(i)
+  local holder = stored and string.sub(stored, OWNER)
   local laterTick = last and tick - last > 0
 
-  if value ~= '' and owns(string.sub(value, OWNER), stored) then
+  if value ~= '' and holder == string.sub(value, OWNER) then
     -- A snapshot has it as it once was. A time of 0 deletes it.
     call('PEXPIRE', key, left)
   elseif left ~= '0' then
     lacked = 1
     if takenBy(stored, value) then call('DEL', key) end
     call('SET', key, value, 'NX', 'PX', left)
-  elseif laterTick and owns(lastOwner, stored) and takenBy(stored, added(now - tickAge * 1000)) then
+  elseif laterTick and holder == lastOwner and takenBy(stored, added(now - tickAge * 1000)) then
     -- A snapshot has the lock of an earlier tick, which ended before this one began.
     call('DEL', key)
   end

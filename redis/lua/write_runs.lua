@@ -1,7 +1,7 @@
 -- A call gets the new version, or 0 if the record has another than it expects.
 -- Versions follow the clock, so that they rise across a deletion or a restart.
 for i = 1, n do
-  local expected, data = arguments(i)
+  local expected, data = ARGV[2 * i + 2], ARGV[2 * i + 3]
   local stored, next = version(i), 0
   if stored == tonumber(expected) then
     next = math.max(stored + 1, now)
