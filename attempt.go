@@ -151,10 +151,10 @@ func (a *attempt) end(ctx context.Context) {
 		a.reports, a.needsReview, hold = nil, true, 0
 	case err != nil || !a.recorded:
 		// No other node will hear of the run, so this one reports what a record would have.
-		job := *a.job
-		job.Retries, a.job = 0, &job
-		a.recorded = false
-		write(&view{now: a.now()})
+		own := &view{now: a.now()}
+		write(own)
+		own.GiveUp(&runs.Policy{}, 0, own.now)
+		a.recorded, a.reports = false, a.takeReports(own, reporter)
 	}
 	s.keepRenewing(false)
 	if a.warnIfUnsupported(ctx, err); err != nil && !errors.Is(err, errors.ErrUnsupported) {

@@ -48,6 +48,10 @@ type BatchInspector interface {
 // is not listed, needs no lock to exist, and neither Java nor a damaged run
 // record affects the other.
 //
+// Runs are told apart by the lock's owner, so the provider must report that, also
+// for a lock with a tick that has ended. It must answer a repeated claim from any
+// process: that is how a pause takes over a hold.
+//
 // The names in a call are distinct, and the result has one entry for each, in
 // the same order. A call has one name or, on a [Batcher], up to its batch size.
 // If this store has no room for run records, as when a table is missing, the

@@ -33,7 +33,7 @@ func init() {
 // A recorder applies the rules of package runs to an executor's store.
 type recorder struct {
 	e *Executor
-	// reads and swaps are unset unless the provider is a [RunStore].
+	// reads and swaps are unset unless the provider is a [RunStore] that shows owners.
 	reads operation[string, RunRecord]
 	swaps operation[RunRecord, bool]
 	// refused is the store's latest refusal to keep run records.
@@ -51,7 +51,7 @@ type refusedRecords struct {
 
 func (r *recorder) bind(e *Executor) {
 	r.e = e
-	if store, ok := e.provider.(RunStore); ok {
+	if store, ok := e.provider.(RunStore); ok && !e.traits.NoOwner {
 		r.reads = newListOperation(e, store.ReadRuns, func(name string) string { return name })
 		r.swaps = newListOperation(e, store.SwapRuns, func(record RunRecord) string { return record.Name })
 	}

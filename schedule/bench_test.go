@@ -96,3 +96,20 @@ func BenchmarkDueTogether(b *testing.B) {
 		b.ReportMetric(float64(lastStart)/float64(ms)/float64(b.N), "ms-to-last-start")
 	})
 }
+
+// BenchmarkReplace reloads the jobs of a running scheduler with another schedule for each.
+func BenchmarkReplace(b *testing.B) {
+	atEachScale(b, func(b *testing.B, n int) {
+		s := idleScheduler(b, n)
+		background(b, s)
+		list := make([]schedule.Job, n)
+		for round := 0; b.Loop(); round++ {
+			for i := range list {
+				list[i] = schedule.Job{Name: jobName(i), Cron: strconv.Itoa((i+round)%60) + " 6 29 2 *", Task: nothing}
+			}
+			if err := s.Replace(list); err != nil {
+				b.Fatal(err)
+			}
+		}
+	})
+}

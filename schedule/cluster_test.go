@@ -2,10 +2,10 @@ package schedule_test
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -21,6 +21,7 @@ const (
 	second = time.Second
 	minute = time.Minute
 	hour   = time.Hour
+	day    = 24 * hour
 )
 
 var quiet = slog.New(slog.DiscardHandler)
@@ -31,7 +32,13 @@ type cluster struct {
 	*testing.T
 	store  *memory.Provider
 	traits shedlock.Traits
-	epoch  time.Time
+	// latency, batchSize and noRuns are those of each new node's link.
+	latency   time.Duration
+	batchSize int
+	noRuns    bool
+	epoch     time.Time
+	// operator has a link of its own that never fails.
+	operator *shedlock.Executor
 
 	mu     sync.Mutex
 	runs   []run
@@ -42,12 +49,22 @@ type run struct {
 	node        *node
 	job         string
 	tick, start time.Duration
+	attempt     int
+	token       int64
+	// end is when the task returned or its node died, and done that it returned nil.
+	end  time.Duration
+	done bool
 }
 
 func simulate(t *testing.T, test func(*cluster)) {
 	t.Helper()
-	synctest.Test(t, func(t *testing.T) { test(&cluster{T: t, store: memory.New(), epoch: time.Now()}) })
+	synctest.Test(t, func(t *testing.T) {
+		store := memory.New()
+		test(&cluster{T: t, store: store, epoch: time.Now(), operator: shedlock.New(store, shedlock.WithLogger(quiet))})
+	})
 }
+
+func (c *cluster) now() time.Duration { return time.Since(c.epoch) }
 
 // until lets time pass up to and including d.
 func (c *cluster) until(d time.Duration) {
@@ -71,22 +88,35 @@ func taking(d time.Duration) func(context.Context) error {
 type node struct {
 	*schedule.Scheduler
 	c     *cluster
+	exec  *shedlock.Executor
 	link  link
 	clock wallclock.Clock
 	// stop shuts the node down and returns what Run did.
 	stop func() error
+	// life ends when the node is killed.
+	life context.Context
 }
 
 // node makes a node with the jobs, whose runs are recorded. It has yet to start.
 func (c *cluster) node(jobs []schedule.Job, options ...schedule.Option) *node {
 	c.Helper()
-	n := &node{c: c, link: link{Provider: c.store, traits: c.traits}}
+	n := &node{c: c, link: link{Provider: c.store, traits: c.traits, latency: c.latency, batchSize: c.batchSize}}
+	n.link.noRuns.Store(c.noRuns)
+	life, end := context.WithCancel(context.Background())
+	n.life, n.link.die = life, func() {
+		n.link.set(dead)
+		end()
+	}
+	c.Cleanup(end)
 	options = append([]schedule.Option{schedule.WithLogger(quiet)}, options...)
-	n.Scheduler = schedule.New(shedlock.New(&n.link, shedlock.WithLogger(quiet)), options...)
+	n.exec = shedlock.New(&n.link, shedlock.WithLogger(quiet))
+	n.Scheduler = schedule.New(n.exec, options...)
 	n.Observe(func(e schedule.Event) {
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		c.events = append(c.events, e)
+		if n.life.Err() == nil {
+			c.events = append(c.events, e)
+		}
 	})
 	for _, j := range jobs {
 		n.add(j)
@@ -97,20 +127,42 @@ func (c *cluster) node(jobs []schedule.Job, options ...schedule.Option) *node {
 func (c *cluster) start(jobs ...schedule.Job) *node { return c.node(jobs).start() }
 
 func (n *node) add(j schedule.Job) {
+	n.c.Helper()
+	if err := n.Add(n.watched(j)); err != nil {
+		n.c.Fatal(err)
+	}
+}
+
+// watched returns j with a task that notes its runs, and ends if the node dies.
+func (n *node) watched(j schedule.Job) schedule.Job {
 	c, task := n.c, j.Task
-	c.Helper()
 	if task == nil {
 		task = taking(5 * ms)
 	}
-	j.Task = func(ctx context.Context) error {
+	j.Task = func(ctx context.Context) (err error) {
+		ctx, cancel := context.WithCancel(ctx)
+		defer cancel()
+		if n.life != nil {
+			if err := n.life.Err(); err != nil {
+				return err
+			}
+			defer context.AfterFunc(n.life, cancel)()
+		}
+		r := run{node: n, job: j.Name, tick: schedule.Tick(ctx).Sub(c.epoch), start: c.now(), attempt: schedule.Attempt(ctx)}
+		if l, ok := shedlock.FromContext(ctx); ok {
+			r.token = l.Token()
+		}
 		c.mu.Lock()
-		c.runs = append(c.runs, run{n, j.Name, schedule.Tick(ctx).Sub(c.epoch), time.Since(c.epoch)})
+		i := len(c.runs)
+		c.runs = append(c.runs, r)
 		c.mu.Unlock()
-		return task(ctx)
+		err = task(ctx)
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.runs[i].end, c.runs[i].done = c.now(), err == nil
+		return err
 	}
-	if err := n.Add(j); err != nil {
-		c.Fatal(err)
-	}
+	return j
 }
 
 func (n *node) offBy(d time.Duration) *node {
@@ -126,16 +178,16 @@ func (n *node) start() *node {
 		cancel()
 		return <-done
 	})
+	if n.life != nil {
+		context.AfterFunc(n.life, cancel)
+	}
 	n.c.Cleanup(func() { _ = n.stop() })
 	synctest.Wait()
 	return n
 }
 
-// kill is a crash as the store sees it: no further call arrives.
-func (n *node) kill() {
-	n.link.set(broken)
-	go func() { _ = n.stop() }()
-}
+// kill is a crash: no further call arrives at the store, and no event is heard.
+func (n *node) kill() { n.link.die() }
 
 func (c *cluster) runsOf(job string) []run {
 	c.mu.Lock()
@@ -207,97 +259,54 @@ func series(first, step time.Duration, n int) []time.Duration {
 	return s
 }
 
-type fault int32
-
-const (
-	healthy fault = iota
-	// broken fails each call at once.
-	broken
-	// silent never answers a call, even after it heals.
-	silent
-	// dropsReply lets one claim land, loses its reply and is then broken.
-	dropsReply
-	// slow answers after a second.
-	slow
-)
-
-// A link is the store with faults, and with what traits say it lacks.
-type link struct {
-	*memory.Provider
-	traits shedlock.Traits
-	fault  atomic.Int32
-	claims atomic.Int32
+// last returns the latest run of a job.
+func (c *cluster) last(job string) run {
+	c.Helper()
+	runs := c.runsOf(job)
+	if len(runs) == 0 {
+		c.Fatalf("%s has not run by %v", job, c.now())
+	}
+	return runs[len(runs)-1]
 }
 
-type linkError struct{}
-
-func (linkError) Error() string { return "the link is down" }
-
-func (l *link) set(f fault) { l.fault.Store(int32(f)) }
-
-func (l *link) pass(ctx context.Context) error {
-	switch fault(l.fault.Load()) {
-	case broken:
-		return shedlock.Transient(linkError{})
-	case silent:
-		<-ctx.Done()
-		return ctx.Err()
-	case slow:
-		time.Sleep(second)
+// wantHistory checks a job's recorded runs, oldest first, each as "tick #attempt outcome".
+func (c *cluster) wantHistory(job string, want ...string) {
+	c.Helper()
+	var got []string
+	for _, r := range slices.Backward(must(c.operator.History(c.Context(), job))) {
+		line := fmt.Sprintf("%v #%d %s", r.Tick.Sub(c.epoch), r.Attempt, r.Outcome)
+		if r.Manual {
+			line += ", manual"
+		}
+		if r.GivenUp {
+			line += ", given up"
+		}
+		got = append(got, line)
 	}
-	return nil
+	if !slices.Equal(got, want) {
+		c.Errorf("at %v the history of %s is %q, want %q", c.now(), job, got, want)
+	}
 }
 
-// round is what a store that counts whole seconds makes of d.
-func (l *link) round(d time.Duration) time.Duration {
-	if l.traits.Slack == 0 {
-		return d
+// ticksWith returns the ticks of the events of a kind.
+func (c *cluster) ticksWith(kind schedule.EventKind) (ticks []time.Duration) {
+	for _, e := range c.eventsOf(kind) {
+		ticks = append(ticks, e.Tick.Sub(c.epoch))
 	}
-	return (d + second - 1).Truncate(second)
+	return ticks
 }
 
-func (l *link) Traits() shedlock.Traits { return l.traits }
-
-func (l *link) Acquire(ctx context.Context, c shedlock.Claim) (shedlock.Answer, error) {
-	l.claims.Add(1)
-	if err := l.pass(ctx); err != nil {
-		return shedlock.Answer{}, err
+// wantEvents checks the ticks of the events of a kind.
+func (c *cluster) wantEvents(kind schedule.EventKind, want ...time.Duration) {
+	c.Helper()
+	if got := c.ticksWith(kind); !slices.Equal(got, want) {
+		c.Errorf("at %v the ticks of %q events are %v, want %v", c.now(), kind, got, want)
 	}
-	a, err := l.Provider.Acquire(ctx, c)
-	if l.fault.CompareAndSwap(int32(dropsReply), int32(broken)) {
-		return shedlock.Answer{}, shedlock.Transient(linkError{})
-	}
-	if l.traits.Slack > 0 {
-		a.Left = 0
-	}
-	return a, err
 }
 
-func (l *link) Extend(ctx context.Context, e shedlock.Extension) error {
-	if err := l.pass(ctx); err != nil {
-		return err
+func (c *cluster) ok(err error) {
+	c.Helper()
+	if err != nil {
+		c.Fatalf("at %v: %v", c.now(), err)
 	}
-	return l.Provider.Extend(ctx, e)
-}
-
-func (l *link) Release(ctx context.Context, r shedlock.Release) error {
-	if err := l.pass(ctx); err != nil {
-		return err
-	}
-	r.Hold = l.round(r.Hold)
-	return l.Provider.Release(ctx, r)
-}
-
-func (l *link) Inspect(ctx context.Context, name string) (shedlock.Record, error) {
-	if err := l.pass(ctx); err != nil {
-		return shedlock.Record{}, err
-	}
-	r, err := l.Provider.Inspect(ctx, name)
-	if l.traits.Slack > 0 {
-		r.Left = r.Left.Truncate(second)
-	}
-	if l.traits.NoClock {
-		r.Now = time.Time{}
-	}
-	return r, err
 }

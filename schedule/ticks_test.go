@@ -89,7 +89,6 @@ func TestHoldAsLongAsThePeriod(t *testing.T) {
 }
 
 func TestDowntime(t *testing.T) {
-	const day = 24 * hour
 	for catchUp, caught := range map[int][]time.Duration{0: nil, 1: {3*day + 6*hour}, 2: {2*day + 6*hour, 3*day + 6*hour}} {
 		simulate(t, func(c *cluster) {
 			job := schedule.Job{Name: "j", Cron: "0 6 * * *", CatchUp: catchUp}
@@ -313,7 +312,7 @@ func TestDueJobsReachTheStoreTogether(t *testing.T) {
 		const count = 2000
 		store := &barrier{Provider: c.store}
 		store.all.Add(count)
-		n := &node{c: c, Scheduler: schedule.New(shedlock.New(store))}
+		n := &node{c: c, Scheduler: schedule.New(shedlock.New(store, shedlock.WithLogger(quiet)))}
 		for i := range count {
 			n.add(schedule.Job{Name: jobName(i), FixedRate: minute})
 		}
