@@ -1,6 +1,7 @@
 package shedlock
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync"
@@ -20,8 +21,8 @@ type attempt struct {
 	job     *runs.Job
 	request *runs.Request
 	config  Config
-	// recorded is false if the store is known to keep no run records.
-	recorded bool
+	// unrecorded, if not nil, is why the run cannot be recorded.
+	unrecorded error
 	// otherClaims, if not nil, is closed when the claims for the tick are answered.
 	otherClaims <-chan struct{}
 
@@ -51,7 +52,7 @@ func (a *attempt) execute(ctx context.Context) (ran bool, err error) {
 	// Deferred, as the task may panic or end its goroutine.
 	defer func() { err = a.finish(context.WithoutCancel(ctx), err) }()
 	return a.lock.run(func(locked context.Context) error {
-		if a.recorded && !a.startWritten {
+		if a.unrecorded == nil && !a.startWritten {
 			taskEnded := make(chan struct{})
 			defer close(taskEnded)
 			run := a.run
@@ -140,7 +141,7 @@ func (a *attempt) end(ctx context.Context) {
 		a.needsReview = v.Unfinished(reporter)
 	}
 	var err error
-	if a.recorded {
+	if a.unrecorded == nil {
 		a.writing.Wait()
 		a.yield()
 		err = a.persist(ctx, write)
@@ -149,15 +150,15 @@ func (a *attempt) end(ctx context.Context) {
 	case retry.IsTransient(err):
 		// The write may have landed. If not, whoever reads the record next reports.
 		a.reports, a.needsReview, hold = nil, true, 0
-	case err != nil || !a.recorded:
+	case err != nil || a.unrecorded != nil:
 		// No other node will hear of the run, so this one reports what a record would have.
 		own := &view{now: a.now()}
 		write(own)
 		own.GiveUp(&runs.Policy{}, 0, own.now)
-		a.recorded, a.reports = false, a.takeReports(own, reporter)
+		a.unrecorded, a.reports = cmp.Or(a.unrecorded, err), a.takeReports(own, reporter)
 	}
 	s.keepRenewing(false)
-	if a.warnIfUnsupported(ctx, err); err != nil && !errors.Is(err, errors.ErrUnsupported) {
+	if err != nil && !errors.Is(err, errors.ErrUnsupported) {
 		ev := s.event(EventStoreError)
 		ev.Err = err
 		a.e.emit(ctx, ev)
@@ -190,11 +191,12 @@ func (a *attempt) finish(ctx context.Context, err error) error {
 		a.err, a.run.Outcome, a.needsReview = err, runs.Interrupted, true
 		a.recordLoss(ctx)
 	}
+	a.warnIfUnsupported(ctx, a.unrecorded)
 	a.reporting.Wait()
 	if a.request.Ended != nil {
 		a.request.Ended(a.run, a.err, a.needsReview)
 	}
-	if a.recorded {
+	if a.unrecorded == nil {
 		a.report(ctx, a.job, a.reports)
 	} else {
 		for _, run := range a.reports {
@@ -207,7 +209,7 @@ func (a *attempt) finish(ctx context.Context, err error) error {
 // recordLoss corrects the ending of a run whose release found the lock gone.
 func (a *attempt) recordLoss(ctx context.Context) {
 	text := runs.ErrorText(a.err.Error())
-	if a.recorded {
+	if a.unrecorded == nil {
 		// The review that follows reports it.
 		_, _ = a.update(ctx, a.job.Name, a.load, func(v *view) { v.Lost(a.run.Owner, text) })
 	} else if !a.request.Manual {

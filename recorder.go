@@ -5,12 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/shedlock-go/shedlock/internal/retry"
 	"github.com/shedlock-go/shedlock/internal/runs"
+	"github.com/shedlock-go/shedlock/internal/wallclock"
 )
 
 const (
@@ -38,7 +38,7 @@ type recorder struct {
 	swaps operation[RunRecord, bool]
 	// refused is the store's latest refusal to keep run records.
 	refused atomic.Pointer[refusedRecords]
-	warn    sync.Once
+	warned  atomic.Bool
 	// skew is how far the store's clock is ahead of this node's.
 	skew   atomic.Int64
 	claims claimsInFlight
@@ -62,9 +62,9 @@ func (r *recorder) observeClock(storeTime, sent time.Time) {
 	if storeTime.IsZero() {
 		return
 	}
-	doubt := time.Since(sent) / 2
-	skew := storeTime.Round(0).Add(doubt).Sub(time.Now())
-	if (skew - time.Duration(r.skew.Load())).Abs() > clockTolerance+doubt {
+	uncertainty := time.Since(sent) / 2
+	skew := storeTime.Round(0).Add(uncertainty).Sub(time.Now())
+	if (skew - time.Duration(r.skew.Load())).Abs() > clockTolerance+uncertainty {
 		r.skew.Store(int64(skew))
 	}
 }
@@ -87,13 +87,18 @@ func (r *recorder) Available() error {
 	return nil
 }
 
-// warnIfUnsupported says once that jobs run without records, if err is why.
+// warnIfUnsupported says once that jobs run without records, if err is why. A
+// logger that blocks is not waited for.
 func (r *recorder) warnIfUnsupported(ctx context.Context, err error) {
-	if errors.Is(err, errors.ErrUnsupported) {
-		r.warn.Do(func() {
-			go r.e.logger().WarnContext(ctx, "shedlock: runs are not recorded, so there is no history and no retry", "error", err)
-		})
+	if !errors.Is(err, errors.ErrUnsupported) || r.warned.Swap(true) {
+		return
 	}
+	logged := make(chan struct{})
+	go func() {
+		defer close(logged)
+		r.e.logger().WarnContext(ctx, "shedlock: runs are not recorded, so there is no history and no retry", "error", err)
+	}()
+	wallclock.Wait(logged, 250*time.Millisecond)
 }
 
 func (r *recorder) failure(ctx context.Context, name string, err error) error {

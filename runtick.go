@@ -92,10 +92,9 @@ func (r *recorder) Run(ctx context.Context, j *runs.Job, request *runs.Request) 
 // claim takes the lock for the attempt. Only a retry or a run by hand has to
 // ask the record first; any other run needs nothing but its claim.
 func (a *attempt) claim(ctx context.Context) error {
-	unavailable := a.Available()
-	a.recorded = unavailable == nil
+	a.unrecorded = a.Available()
 	if a.job.Retries > 0 || a.request.Manual {
-		err := unavailable
+		err := a.unrecorded
 		if err == nil {
 			err = a.awaitAdmission(ctx)
 		}
@@ -103,13 +102,12 @@ func (a *attempt) claim(ctx context.Context) error {
 		case errors.Is(err, errors.ErrUnsupported) && !a.request.Manual:
 			return invalid("%s for %q need a store that keeps run records: %v", Field("Retries"), a.job.Name, err)
 		case errors.Is(err, errors.ErrUnsupported):
-			a.recorded, unavailable = false, err
+			a.unrecorded = err
 		case !recordUnusable(err):
 			return err
 		}
 		// A record that cannot be read must not stop the job. It runs as if it had no retries.
 	}
-	a.warnIfUnsupported(ctx, unavailable)
 	if err := a.checkManualTick(); err != nil {
 		return err
 	}
@@ -117,7 +115,7 @@ func (a *attempt) claim(ctx context.Context) error {
 	if a.request.Manual {
 		c.Tick = time.Time{}
 	}
-	if a.recorded {
+	if a.unrecorded == nil {
 		mark = runs.Mark(runs.At(c.Tick))
 	}
 	a.otherClaims = a.claims.add(a.run.Tick)

@@ -15,13 +15,18 @@ func (s *Scheduler) review(r *review) {
 	j, w := r.j, &r.j.watch
 	s.mu.Lock()
 	c, first, downtime, notBefore, watched := j.settings, w.first, w.downtime, j.notBefore, s.watches(j)
+	firstSeen := w.firstSeen
 	s.mu.Unlock()
 	var o runs.Outlook
 	var downtimeIn time.Duration
 	if watched {
 		o, r.err = s.recorder.Review(s.live, &c.record, first)
 	}
-	if downtime = downtime && watched && r.err == nil && !o.Lock.Held; downtime {
+	if first {
+		firstSeen = o.Lock.LastTick
+	}
+	// If a tick has been granted since the first review, its winner reports the gap.
+	if downtime = downtime && watched && r.err == nil && !o.Lock.Held; downtime && o.Lock.LastTick == firstSeen {
 		downtimeIn = s.reportDowntime(c, o.Lock.LastTick.Time(), notBefore.Add(-c.InitialDelay))
 	}
 
@@ -45,7 +50,7 @@ func (s *Scheduler) review(r *review) {
 	case r.err != nil:
 		s.reviewIn(j, c.poll(), never)
 	default:
-		w.first, w.failures = w.first && !first, 0
+		w.first, w.firstSeen, w.failures = w.first && !first, firstSeen, 0
 		if downtimeIn > 0 {
 			s.reviewIn(j, downtimeIn, never)
 		} else if downtime {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/shedlock-go/shedlock"
+	"github.com/shedlock-go/shedlock/internal/runs"
 	"github.com/shedlock-go/shedlock/internal/wallclock"
 )
 
@@ -38,6 +39,8 @@ type watch struct {
 	// first is set until the job's settings have been reviewed, and downtime until
 	// it is known whether ticks were missed before this node took it up.
 	first, downtime bool
+	// firstSeen is the last tick as the first review found it.
+	firstSeen runs.Time
 	// lostTick is the latest tick that another node won. It is served again if
 	// that node gives it back.
 	lostTick time.Time
