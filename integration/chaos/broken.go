@@ -8,7 +8,10 @@ import (
 )
 
 // broken is a provider with planted defects, which show that the checks can fail.
-type broken struct{ shedlock.Provider }
+type broken struct {
+	shedlock.Provider
+	shedlock.RunStore
+}
 
 func (b broken) Acquire(ctx context.Context, c shedlock.Claim) (shedlock.Answer, error) {
 	if c.Tick.UnixMilli()%3000 == 0 && !c.Tick.IsZero() {

@@ -30,12 +30,15 @@ func short(t *testing.T, name string, p plan) *outcome {
 
 // TestEveryKindOfFault goes once through the whole deck.
 func TestEveryKindOfFault(t *testing.T) {
-	for _, name := range []string{"postgres", "redis"} {
+	for _, name := range []string{"postgres", "redis-volatile"} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			o := short(t, name, plan{faults: 14, acquisitions: 500})
+			o := short(t, name, plan{faults: 17, acquisitions: 500})
 			if err := o.verdict(); err != nil {
 				t.Fatal(err)
+			}
+			if _, later, _ := o.retried(); later == 0 {
+				t.Error("no tick succeeded on a retry")
 			}
 		})
 	}
@@ -44,8 +47,11 @@ func TestEveryKindOfFault(t *testing.T) {
 func TestBrokenProviderIsCaught(t *testing.T) {
 	t.Parallel()
 	o := short(t, "redis", plan{faults: 8, acquisitions: 1000, broken: true})
-	if got := o.broken(); o.verdict() == nil || got[exclusion] == 0 || got[tickOnce] == 0 || got[atLeast] == 0 || got[fencing] == 0 || got[spentTick] == 0 {
-		t.Fatalf("the checker found only %v", got)
+	got := o.broken()
+	for _, p := range []promise{exclusion, tickOnce, atLeast, fencing, spentTick, ending} {
+		if got[p] == 0 || o.verdict() == nil {
+			t.Errorf("the checker found %v, and no violation of %q", got, p)
+		}
 	}
 }
 

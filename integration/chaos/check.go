@@ -13,14 +13,17 @@ import (
 type promise string
 
 const (
-	exclusion  promise = "exclusion"
-	tickOnce   promise = "tick"
-	grantOrder promise = "order"
-	fencing    promise = "fencing"
-	atLeast    promise = "hold"
-	resumption promise = "resumption"
-	noLeak     promise = "leak"
-	spentTick  promise = "spent"
+	exclusion   promise = "exclusion"
+	tickOnce    promise = "tick"
+	grantOrder  promise = "order"
+	fencing     promise = "fencing"
+	atLeast     promise = "hold"
+	resumption  promise = "resumption"
+	noLeak      promise = "leak"
+	spentTick   promise = "spent"
+	ending      promise = "ending"
+	lastSuccess promise = "success"
+	pauseHolds  promise = "pause"
 )
 
 // rounding allows for stores that cut their clock to milliseconds.
@@ -63,6 +66,8 @@ func (h *history) check() {
 		slices.SortFunc(j.runs, func(a, b *taskRun) int { return cmp.Compare(a.start, b.start) })
 		h.checkExclusion(j)
 		h.checkTicks(j)
+		h.checkSuccesses(j)
+		h.checkPauses(j)
 		h.checkGrantOrder(j)
 	}
 }
@@ -86,13 +91,47 @@ func (h *history) checkExclusion(j *jobHistory) {
 	}
 }
 
+// checkTicks wants each tick to start once or, with retries, each of its attempts.
 func (h *history) checkTicks(j *jobHistory) {
-	seen := map[int64]*taskRun{}
+	seen := map[[2]int64]*taskRun{}
 	for _, r := range j.runs {
-		if first := seen[r.tick.UnixMilli()]; first != nil && !r.tick.IsZero() {
+		key := [2]int64{r.tick.UnixMilli()}
+		if j.retries > 0 {
+			key[1] = int64(r.attempt)
+		}
+		if first := seen[key]; first != nil && !r.tick.IsZero() {
 			h.conflict(tickOnce, j, r, "ran the tick of", first)
 		}
-		seen[r.tick.UnixMilli()] = r
+		seen[key] = r
+	}
+}
+
+// checkSuccesses wants a recorded success to be true, and the end of its tick.
+func (h *history) checkSuccesses(j *jobHistory) {
+	for ms, t := range j.ticks {
+		if t.recordedAttempt == 0 {
+			continue
+		}
+		i := slices.IndexFunc(t.runs, func(r *taskRun) bool { return r.attempt == t.recordedAttempt && r.finished })
+		if i < 0 {
+			h.violate(lastSuccess, j, "attempt %d of tick %s is recorded as a success, and did not finish", t.recordedAttempt, tickText(ms))
+			continue
+		}
+		for _, r := range t.runs {
+			if r.token > t.runs[i].token {
+				h.conflict(lastSuccess, j, r, "followed the recorded success of", t.runs[i])
+			}
+		}
+	}
+}
+
+func (h *history) checkPauses(j *jobHistory) {
+	for _, p := range j.pauses {
+		for _, r := range j.runs {
+			if p.from < r.Sent && r.start < p.until {
+				h.violate(pauseHolds, j, "%v started in the pause from %v to %v", r, p.from, p.until)
+			}
+		}
 	}
 }
 
@@ -115,7 +154,7 @@ func (h *history) checkGrantOrder(j *jobHistory) {
 	grants := make([]porcupine.Operation, len(j.runs))
 	for i, r := range j.runs {
 		g := grant{token: r.token}
-		if _, forgotten := h.forgotten(r); !r.tick.IsZero() && !forgotten {
+		if _, forgotten := h.forgotten(r); !r.tick.IsZero() && j.retries == 0 && !forgotten {
 			g.tick = r.tick.UnixMilli()
 		}
 		grants[i] = porcupine.Operation{Input: g, Call: int64(r.Sent), Return: int64(r.start)}

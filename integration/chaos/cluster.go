@@ -71,6 +71,11 @@ func (p *process) start() error {
 	return nil
 }
 
+func (p *process) tell(line string) error {
+	_, err := fmt.Fprintln(p.stdin, line)
+	return err
+}
+
 // kill ends the node. It is an error if the node had died by itself.
 func (p *process) kill() error {
 	if p.cmd == nil {

@@ -26,9 +26,12 @@ const (
 	asked      eventKind = "ask"
 	refused    eventKind = "refuse"
 	unanswered eventKind = "store error"
-	// missed and failed are the scheduler's reports. The first is for Count ticks.
-	missed eventKind = "miss"
-	failed eventKind = "fail"
+	// finished says that a task is about to return nil.
+	finished eventKind = "finish"
+	// These are the scheduler's reports. The first is for Count ticks.
+	missed    eventKind = "miss"
+	succeeded eventKind = "succeed"
+	gaveUp    eventKind = "give up"
 )
 
 // What the trial records of its own doings.
@@ -38,6 +41,10 @@ const (
 	// blocked and wiped last from At to Until; see [history].
 	blocked eventKind = "block"
 	wiped   eventKind = "wipe"
+	// paused lasts from when a job's pause was accepted until its end was asked for.
+	paused eventKind = "pause"
+	// recorded is a success that was read from the store's run record.
+	recorded eventKind = "record"
 )
 
 // A runID names one claim and its task, and says when its node began to ask.
@@ -54,6 +61,7 @@ type event struct {
 	At, Until  time.Duration `json:",omitzero"`
 	Token      int64         `json:",omitzero"`
 	Tick       time.Time     `json:",omitzero"`
+	Attempt    int           `json:",omitzero"`
 	Count      int           `json:",omitzero"`
 	OneShot    bool          `json:",omitzero"`
 	Heap       int           `json:",omitzero"`

@@ -27,7 +27,10 @@ func (t *trial) deck() []fault {
 		}}}
 	}
 	kill, freeze := fault{"kill", (*trial).killNode}, fault{"freeze", (*trial).freezeNode}
-	deck := []fault{kill, kill, freeze, freeze, {"clock", (*trial).stepClocks}}
+	deck := []fault{kill, kill, freeze, freeze, {"clock", (*trial).stepClocks}, {"deploy", (*trial).deploy}}
+	if !t.traits.NoTicks {
+		deck = append(deck, fault{"kill in a run", (*trial).killInRun}, fault{"pause jobs", (*trial).pauseJobs})
+	}
 	if t.store.stall != nil {
 		deck = append(deck, fault{"stall writes", (*trial).stallWrites})
 	}
@@ -76,6 +79,19 @@ func (t *trial) killNode(ctx context.Context, rng *rand.Rand) error {
 	return errors.Join(err, forEach(chosen, (*process).start))
 }
 
+// killInRun has nodes kill themselves as a run starts or ends.
+func (t *trial) killInRun(ctx context.Context, rng *rand.Rand) error {
+	chosen := victims(rng, t.nodes[1:], nodeCount-1)
+	err := forEach(chosen, func(p *process) error { return p.tell("die") })
+	pause(ctx, lease)
+	return errors.Join(err, forEach(chosen, (*process).kill), forEach(chosen, (*process).start))
+}
+
+// deploy shuts nodes down in good order, one by one, and starts each again.
+func (t *trial) deploy(_ context.Context, rng *rand.Rand) error {
+	return forEach(victims(rng, t.nodes[1:], nodeCount-1), func(p *process) error { return errors.Join(p.stop(), p.start()) })
+}
+
 // freezeNode stops nodes until their locks have expired.
 func (t *trial) freezeNode(ctx context.Context, rng *rand.Rand) error {
 	chosen := victims(rng, t.nodes, 2)
@@ -92,8 +108,7 @@ func (t *trial) stepClocks(ctx context.Context, rng *rand.Rand) error {
 	defer pause(ctx, lease/4)
 	return forEach(victims(rng, t.nodes, nodeCount), func(p *process) error {
 		p.spec.Skew = t.randomSkew(rng)
-		_, err := fmt.Fprintln(p.stdin, p.spec.Skew)
-		return err
+		return p.tell(p.spec.Skew.String())
 	})
 }
 

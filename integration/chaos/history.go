@@ -20,10 +20,12 @@ type taskRun struct {
 	fenced           bool
 	oneShot          bool
 	process          *life
+	attempt          int
+	finished         bool
 }
 
 func (r *taskRun) String() string {
-	return fmt.Sprintf("{pid %d, token %d, tick %s, asked %v, live %v to %v}", r.PID, r.token, r.tick.Format("15:04:05.000"), r.Sent, r.start, r.lastAlive)
+	return fmt.Sprintf("{pid %d, token %d, tick %s, attempt %d, asked %v, live %v to %v}", r.PID, r.token, r.tick.Format("15:04:05.000"), r.attempt, r.Sent, r.start, r.lastAlive)
 }
 
 // A life says how a process ended; it is zero while the process lives.
@@ -45,7 +47,8 @@ type jobHistory struct {
 	highest   int64
 	newestAsk time.Duration
 	// ticks has what is known of a scheduled job's ticks, by Unix milliseconds.
-	ticks map[int64]*tickHistory
+	ticks  map[int64]*tickHistory
+	pauses []span
 }
 
 // A history is what all nodes have recorded so far.
@@ -104,7 +107,7 @@ func (h *history) add(e event) {
 	j, r := h.jobs[e.Run.Job], h.runs[e.Run]
 	switch e.Kind {
 	case started:
-		r = &taskRun{runID: e.Run, start: e.At, token: e.Token, tick: e.Tick, oneShot: e.OneShot, process: h.process(e.Run.PID)}
+		r = &taskRun{runID: e.Run, start: e.At, token: e.Token, tick: e.Tick, attempt: e.Attempt, oneShot: e.OneShot, process: h.process(e.Run.PID)}
 		h.runs[e.Run], j.runs = r, append(j.runs, r)
 	case alive:
 		r.lastAlive, j.aliveAt = e.At, append(j.aliveAt, e.At)
@@ -118,6 +121,10 @@ func (h *history) add(e event) {
 			h.violate(fencing, j, "the resource took a write of %v after one of a later holder", r)
 		}
 		j.highest, j.newestAsk = max(j.highest, r.token), max(j.newestAsk, r.Sent)
+	case finished:
+		r.finished = true
+	case paused:
+		j.pauses = append(j.pauses, span{e.At, e.Until})
 	case sampled:
 		h.usage = append(h.usage, e)
 	case exited, killed:
@@ -142,11 +149,11 @@ func (h *history) process(pid int) *life {
 
 // resumed returns how long after t every job was seen at work again, or else a
 // job that has not been. Jobs on their nodes' own clocks do not count: after a
-// fast clock has run their ticks, they rightly wait. Nor do scheduled jobs,
-// whose ticks have a check of their own.
+// fast clock has run their ticks, they rightly wait. Nor do long leases, or
+// scheduled jobs, whose ticks have a check of their own.
 func (h *history) resumed(t time.Duration) (after time.Duration, idle *jobHistory) {
 	for _, j := range h.jobs {
-		if j.ownTick || j.period > 0 {
+		if j.ownTick || j.KeepAlive > lease || j.period > 0 {
 			continue
 		}
 		i := len(j.aliveAt)

@@ -24,14 +24,19 @@ type job struct {
 	// sharedTick gives all nodes the same tick, and ownTick the one that each
 	// reads from its clock.
 	sharedTick, ownTick bool
-	// longest is how long one task in twenty may take; the others are instant.
-	longest time.Duration
+	// longest is how long one task in twenty may take, and usual the others.
+	longest, usual time.Duration
 	// stubborn tasks go on writing after their context has ended.
 	stubborn bool
 	// period, if set, has the nodes' schedulers run the job at that rate.
 	period time.Duration
-	// oneShots has one-shot processes ask for a scheduled job's ticks too.
-	oneShots bool
+	// oneShots has one-shot processes ask for those ticks too, and noScheduler
+	// leaves the ticks to them alone.
+	oneShots, noScheduler bool
+	// retries, if set, also makes one attempt in three fail.
+	retries int
+	// mustSucceed jobs catch up, and have retries to spare: none may give up a tick.
+	mustSucceed bool
 }
 
 var kinds = []job{
@@ -45,13 +50,20 @@ var kinds = []job{
 	{Config: shedlock.Config{Name: "plain", AtMostFor: lease}},
 }
 
+// longLease has locks that outlast a restart of the store, and so must survive it.
+var longLease = job{Config: shedlock.Config{Name: "long-lease", KeepAlive: 6 * lease}, usual: 10 * lease}
+
 var scheduledKinds = []job{
 	{Config: shedlock.Config{Name: "scheduled", KeepAlive: lease}, period: time.Second, longest: lease},
 	{Config: shedlock.Config{Name: "scheduled-shared", KeepAlive: lease}, period: time.Second, oneShots: true},
+	{Config: shedlock.Config{Name: "retry", KeepAlive: lease}, period: 5 * time.Second, usual: lease / 4, longest: lease, retries: 3},
+	{Config: shedlock.Config{Name: "retry-brief", KeepAlive: lease}, period: time.Second, usual: lease / 8, retries: 2},
+	{Config: shedlock.Config{Name: "retry-always", KeepAlive: lease}, period: 2 * time.Second, usual: lease / 8, retries: 100, mustSucceed: true},
+	{Config: shedlock.Config{Name: "retry-one-shot", KeepAlive: lease}, period: 5 * time.Second, retries: 3, oneShots: true, noScheduler: true},
 }
 
 // makeJobs returns n jobs of all kinds, without ticks if the store has none.
-// If it has, each scheduled kind is added once for every 16 of those.
+// For every 32 of those it adds a long lease and, given ticks, each scheduled kind.
 func makeJobs(n int, traits shedlock.Traits) []job {
 	jobs := make([]job, n)
 	for i := range jobs {
@@ -61,8 +73,12 @@ func makeJobs(n int, traits shedlock.Traits) []job {
 			jobs[i].sharedTick, jobs[i].ownTick = false, false
 		}
 	}
-	for i := 0; i < max(1, n/16) && !traits.NoTicks; i++ {
-		for _, j := range scheduledKinds {
+	more := []job{longLease}
+	if !traits.NoTicks {
+		more = append(more, scheduledKinds...)
+	}
+	for i := range max(1, n/32) {
+		for _, j := range more {
 			j.Name = fmt.Sprint(j.Name, "-", i)
 			jobs = append(jobs, j)
 		}

@@ -43,6 +43,10 @@ func run() error {
 	flag.DurationVar(&p.soak, "soak", 0, "least time to run; if set, memory and goroutines must stay flat")
 	flag.DurationVar(&p.grace, "grace", lease, "time allowed for work to resume beyond one lease")
 	flag.StringVar(&p.keep, "keep", "", "`folder` in which to keep the histories and the nodes' logs")
+	flag.Func("only", "kinds of fault to use, as the log names them, with commas between them (default all)", func(text string) error {
+		p.only = strings.Split(text, ",")
+		return nil
+	})
 	stepClocks := flag.Bool("step-clocks", true, "step the nodes' whole wall clocks, which needs a special build; else only some ticks")
 	flag.Parse()
 

@@ -11,6 +11,7 @@ import (
 	"os"
 	"runtime"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/shedlock-go/shedlock"
@@ -20,8 +21,8 @@ import (
 
 const nodeVariable = "SHEDLOCK_CHAOS_NODE"
 
-// nodeSpec is what a node is told at its start. Later it reads clock skews from
-// its standard input, and stops when that ends.
+// nodeSpec is what a node is told at its start. Later it reads clock skews and
+// the word "die" from its standard input, and stops when that ends.
 type nodeSpec struct {
 	URL, History string
 	Routes       routes
@@ -43,6 +44,8 @@ type node struct {
 	recorder
 	exec   *shedlock.Executor
 	claims claimLog
+	// doomed has the node kill itself in one of its next runs.
+	doomed atomic.Bool
 }
 
 func beNodeIfAsked() {
@@ -67,6 +70,8 @@ func (n *node) serve() (err error) {
 		for lines := bufio.NewScanner(os.Stdin); lines.Scan(); {
 			if d, err := time.ParseDuration(lines.Text()); err == nil {
 				setSkew(d)
+			} else {
+				n.doomed.Store(true)
 			}
 		}
 	}()
@@ -99,9 +104,11 @@ var quiet = slog.New(slog.DiscardHandler)
 
 func (n *node) newExecutor(p shedlock.Provider, jobs []job) *shedlock.Executor {
 	if n.Broken {
-		p = broken{p}
+		p = broken{p, p.(shedlock.RunStore)}
 	}
-	options := []shedlock.Option{shedlock.WithLogger(quiet), shedlock.WithObserver(n.claims.observer(n.recorder, jobs))}
+	options := []shedlock.Option{
+		shedlock.WithLogger(quiet), shedlock.WithObserver(n.claims.observer(n.recorder, jobs)), shedlock.WithObserver(n.dieIfDoomed),
+	}
 	if n.Impatient {
 		options = append(options, shedlock.WithStoreTimeout(impatience))
 	}
@@ -165,9 +172,11 @@ func (n *node) task(nodeCtx, ctx context.Context, j job, sent time.Duration) {
 	l, _ := shedlock.FromContext(ctx)
 	id := runID{j.Name, os.Getpid(), sent}
 	end := now()
-	n.record(event{Kind: started, Run: id, At: end, Token: l.Token(), Tick: l.Tick(), OneShot: n.OneShot})
+	n.record(event{Kind: started, Run: id, At: end, Token: l.Token(), Tick: l.Tick(), Attempt: l.Attempt(), OneShot: n.OneShot})
 	if j.longest > 0 && rand.N(20) == 0 {
 		end += rand.N(j.longest)
+	} else if j.usual > 0 {
+		end += rand.N(j.usual)
 	}
 	for {
 		n.record(event{Kind: wrote, Run: id})

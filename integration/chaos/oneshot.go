@@ -58,7 +58,7 @@ func (n *node) askOnce(ctx context.Context, jobs []job) {
 func (n *node) askForTick(ctx context.Context, j job, at time.Time) {
 	c := j.Config
 	c.Tick = time.UnixMilli(at.UnixMilli() - at.UnixMilli()%j.period.Milliseconds())
-	_, err := n.exec.Run(ctx, c, n.scheduledTask(j))
+	_, err := n.exec.RunTick(ctx, shedlock.TickConfig{Config: c, Retries: j.retries}, n.scheduledTask(j))
 	if _, ok := errors.AsType[*shedlock.StoreError](err); ok {
 		log.Print(err)
 	}

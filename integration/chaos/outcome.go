@@ -46,8 +46,8 @@ func (o *outcome) verdict() (err error) {
 	return err
 }
 
-const tableHead = "| Store | Minutes | Faults | Acquisitions | Locks lost | Stale writes fenced | Resumed in: median, worst | Heap, MB | Goroutines | Violations |\n" +
-	"|---|--:|--:|--:|--:|--:|--:|--:|--:|---|\n"
+const tableHead = "| Store | Minutes | Faults | Acquisitions | Locks lost | Stale writes fenced | Ticks with retries: succeeded at once, later, given up | Resumed in: median, worst | Heap, MB | Goroutines | Violations |\n" +
+	"|---|--:|--:|--:|--:|--:|--:|--:|--:|--:|---|\n"
 
 func (o *outcome) row(s *store) string {
 	var violations []string
@@ -65,7 +65,8 @@ func (o *outcome) row(s *store) string {
 	if times := slices.Sorted(slices.Values(o.resumptions)); len(times) > 0 {
 		median, worst = times[len(times)/2], times[len(times)-1]
 	}
-	return fmt.Sprintf("| %s | %.1f | %d | %d | %d | %d | %.1f s, %.1f s | %.1f to %.1f | %d to %d | %s |\n",
-		s.name, o.length.Minutes(), len(o.resumptions), o.counts[started], o.counts[lost], o.fenced, median.Seconds(), worst.Seconds(),
+	atOnce, later, givenUp := o.retried()
+	return fmt.Sprintf("| %s | %.1f | %d | %d | %d | %d | %d, %d, %d | %.1f s, %.1f s | %.1f to %.1f | %d to %d | %s |\n",
+		s.name, o.length.Minutes(), len(o.resumptions), o.counts[started], o.counts[lost], o.fenced, atOnce, later, givenUp, median.Seconds(), worst.Seconds(),
 		float64(o.heap.early)/1e6, float64(o.heap.late)/1e6, o.goroutines.early, o.goroutines.late, strings.Join(violations, ", "))
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -14,7 +15,13 @@ type tickHistory struct {
 	pending map[runID]*claim
 	// reports has the kinds of report that some node made of the tick.
 	reports map[eventKind]bool
+	// recordedAttempt is the first attempt that the store showed as a success, or zero.
+	recordedAttempt int
 }
+
+func (t *tickHistory) succeeded() bool { return t.reports[succeeded] || t.recordedAttempt > 0 }
+
+func tickText(ms int64) string { return time.UnixMilli(ms).Format(time.TimeOnly) }
 
 type claim struct {
 	process *life
@@ -41,7 +48,9 @@ func (h *history) addToTicks(j *jobHistory, e event) {
 	case started:
 		delete(t.pending, e.Run)
 		t.runs = append(t.runs, h.runs[e.Run])
-	case missed, failed:
+	case recorded:
+		t.recordedAttempt = cmp.Or(t.recordedAttempt, e.Attempt)
+	case missed, succeeded, gaveUp:
 		for i := range max(1, e.Count) {
 			j.tick(e.Tick.Add(time.Duration(i) * j.period).UnixMilli()).reports[e.Kind] = true
 		}
@@ -67,7 +76,7 @@ func (h *history) mayHaveWon(t *tickHistory) bool {
 // that is not accounted for yet.
 func (h *history) openTicks(due time.Time) (open []violation) {
 	for _, j := range h.jobs {
-		if j.period == 0 {
+		if j.period == 0 || j.noScheduler {
 			continue
 		}
 		if len(j.runs) == 0 {
@@ -80,16 +89,54 @@ func (h *history) openTicks(due time.Time) (open []violation) {
 		noReporter := false
 		for ms := last; ms >= first; ms -= step {
 			t := j.tick(ms)
-			switch {
-			case len(t.runs) > 0:
-				noReporter = t.runs[0].oneShot
-			case h.mayHaveWon(t):
-				noReporter = true
-			case len(t.reports) == 0 && !noReporter && ms <= due.UnixMilli():
-				open = append(open, violation{spentTick, fmt.Sprintf("%s: tick %s started no task and was not reported",
-					j.Name, time.UnixMilli(ms).Format(time.TimeOnly))})
+			if p, what := h.judgeTick(j, t, noReporter); p != "" && ms <= due.UnixMilli() {
+				open = append(open, violation{p, fmt.Sprintf("%s: tick %s %s; runs %v", j.Name, tickText(ms), what, t.runs)})
 			}
+			if len(t.runs) > 0 {
+				noReporter = t.runs[0].oneShot
+			}
+			// With retries, a lost claim can be followed by a run.
+			noReporter = noReporter || h.mayHaveWon(t) && (len(t.runs) == 0 || j.retries > 0)
 		}
 	}
 	return open
+}
+
+// judgeTick returns the promise that a tick breaks so far, if any, and how.
+// noReporter says that the next tick's winner could not report this one as missed.
+func (h *history) judgeTick(j *jobHistory, t *tickHistory, noReporter bool) (promise, string) {
+	switch {
+	case t.succeeded():
+	case j.mustSucceed:
+		return ending, "did not succeed"
+	case t.reports[gaveUp]:
+	case len(t.runs) > 0:
+		if j.retries > 0 {
+			return ending, "did not succeed and was not given up"
+		}
+	case t.reports[missed], noReporter:
+	case j.retries > 0:
+		return ending, "started no task and was not reported"
+	case !h.mayHaveWon(t):
+		return spentTick, "started no task and was not reported"
+	}
+	return "", ""
+}
+
+// retried counts the ticks of jobs with retries by how they ended.
+func (h *history) retried() (atOnce, later, givenUp int) {
+	for _, j := range h.jobs {
+		for _, t := range j.ticks {
+			switch {
+			case j.retries == 0:
+			case t.succeeded() && len(t.runs) == 1:
+				atOnce++
+			case t.succeeded():
+				later++
+			case t.reports[gaveUp]:
+				givenUp++
+			}
+		}
+	}
+	return atOnce, later, givenUp
 }

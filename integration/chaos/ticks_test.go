@@ -52,6 +52,44 @@ func TestEveryTickIsAccountedFor(t *testing.T) {
 	}
 }
 
+func TestEachRetryCheckFires(t *testing.T) {
+	// attempt is an event of that attempt at tick 1, by a node of the same number.
+	attempt := func(kind eventKind, n int) event {
+		e := at(kind, n, 1)
+		e.Attempt, e.Run.Sent, e.At = n, time.Duration(n)*time.Second, time.Duration(n)*time.Second+time.Millisecond
+		return e
+	}
+	first, second := attempt(started, 1), attempt(started, 2)
+	twin, lingers := second, attempt(alive, 1)
+	twin.Attempt, lingers.At = 1, time.Minute
+	pause := event{Kind: paused, Run: runID{Job: "job"}, At: 1500 * time.Millisecond, Until: time.Minute}
+	for name, c := range map[string]struct {
+		job    job
+		events []event
+		want   promise
+	}{
+		"a retry succeeds":          {events: []event{second, attempt(finished, 2), attempt(recorded, 2)}},
+		"given up":                  {events: []event{attempt(gaveUp, 1)}},
+		"an unrecorded success":     {events: []event{attempt(finished, 1), attempt(succeeded, 1), second}},
+		"killed and forgotten":      {events: []event{attempt(killed, 1)}, want: ending},
+		"run but called missed":     {events: []event{attempt(missed, 2)}, want: ending},
+		"given up with no need":     {job: job{mustSucceed: true}, events: []event{attempt(gaveUp, 1)}, want: ending},
+		"a retry after the success": {events: []event{attempt(finished, 1), attempt(recorded, 1), second}, want: lastSuccess},
+		"a false success":           {events: []event{attempt(recorded, 1)}, want: lastSuccess},
+		"one attempt twice":         {events: []event{twin, attempt(gaveUp, 2)}, want: tickOnce},
+		"attempts overlap":          {events: []event{second, attempt(alive, 2), lingers, attempt(gaveUp, 2)}, want: exclusion},
+		"a start in a pause":        {events: []event{pause, second, attempt(gaveUp, 2)}, want: pauseHolds},
+	} {
+		c.job.retries = 3
+		h := scheduledHistory(c.job, append([]event{first}, c.events...)...)
+		h.check()
+		got := append(h.violations, h.openTicks(time.Unix(1, 0))...)
+		if c.want == "" && len(got) > 0 || c.want != "" && (len(got) != 1 || got[0].promise != c.want) {
+			t.Errorf("%s: got %v, want %q", name, got, c.want)
+		}
+	}
+}
+
 func TestOnlyWhatNobodyKnewIsTracedToARestart(t *testing.T) {
 	wipe, again := event{Kind: wiped, At: 3 * time.Second, Until: 6 * time.Second}, at(started, 2, 7)
 	again.Tick = time.Unix(1, 0)

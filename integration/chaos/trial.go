@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/shedlock-go/shedlock"
@@ -22,6 +23,8 @@ type plan struct {
 	soak, grace          time.Duration
 	binary, keep         string
 	broken               bool
+	// only, if set, names the kinds of fault to use.
+	only []string
 	// jobs, if set, replaces the store's own number.
 	jobs int
 }
@@ -64,7 +67,10 @@ func (p plan) try(ctx context.Context, s *store, logf func(string, ...any)) (*ou
 	var deck []fault
 	for len(o.resumptions) < p.faults || t.history.counts[started] < p.acquisitions || now()-began < p.soak {
 		if len(deck) == 0 {
-			deck = t.deck()
+			deck = slices.DeleteFunc(t.deck(), func(f fault) bool { return p.only != nil && !slices.Contains(p.only, f.name) })
+			if len(deck) == 0 {
+				return nil, fmt.Errorf("this store has none of the faults %q", p.only)
+			}
 			rng.Shuffle(len(deck), func(i, j int) { deck[i], deck[j] = deck[j], deck[i] })
 		}
 		f, n := deck[0], len(o.resumptions)+1
@@ -76,6 +82,9 @@ func (p plan) try(ctx context.Context, s *store, logf func(string, ...any)) (*ou
 		lasted := now() - at
 		took, err := t.awaitWork(ctx, name, lease+t.traits.Slack+p.grace)
 		if err != nil {
+			return nil, err
+		}
+		if err := retry(ctx, t.readRecords); err != nil {
 			return nil, err
 		}
 		o.resumptions = append(o.resumptions, took)
@@ -160,22 +169,6 @@ func (t *trial) awaitWork(ctx context.Context, after string, limit time.Duration
 	return 0, ctx.Err()
 }
 
-// accountForTicks leaves the nodes in peace until each tick that was due during
-// the faults is accounted for. What is open after a minute is a violation.
-func (t *trial) accountForTicks(ctx context.Context) error {
-	due := time.Now()
-	for limit := now() + time.Minute; pause(ctx, 500*time.Millisecond); {
-		if err := t.history.catchUp(); err != nil {
-			return err
-		}
-		if open := t.history.openTicks(due); len(open) == 0 || now() > limit || t.broken {
-			t.history.violations = append(t.history.violations, open...)
-			break
-		}
-	}
-	return ctx.Err()
-}
-
 // withExecutor calls do with a new client that has no proxy in its way.
 func (t *trial) withExecutor(ctx context.Context, do func(*shedlock.Executor) error) error {
 	store, err := providers.Open(ctx, t.url())
@@ -197,10 +190,10 @@ func (t *trial) probe(ctx context.Context) error {
 
 // checkAllFree looks for locks that outlast their nodes by more than a lease.
 func (t *trial) checkAllFree(ctx context.Context) error {
-	limit := now() + lease + t.traits.Slack + t.grace
+	stopped := now()
 	return t.withExecutor(ctx, func(exec *shedlock.Executor) error {
 		for _, j := range t.history.jobs {
-			for {
+			for limit := stopped + max(lease, j.KeepAlive) + t.traits.Slack + t.grace; ; {
 				asked := now()
 				r, err := exec.Inspect(ctx, j.Name)
 				if err != nil {
