@@ -2,6 +2,7 @@ package dynamodb
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"maps"
@@ -116,9 +117,10 @@ func (s *store) writeError(c *call, err error) error {
 
 // describe adds a remedy to the SDK's error, or marks it as transient.
 func (s *store) describe(err error) error {
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
 	switch code := errorCode(err); {
-	case err == nil:
-		return nil
+	case err == nil || untrusted:
+		return err
 	case code == "ResourceNotFoundException":
 		return fmt.Errorf("table %q does not exist in region %s, or is not active yet; check the region, or create it with create=true or CreateTable: %w",
 			s.table, s.client.Options().Region, err)

@@ -84,7 +84,10 @@ func (l *link) note(err error) {
 func (l *link) withCause(err error) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	switch {
+	switch _, untrusted := errors.AsType[*tls.CertificateVerificationError](l.lastErr); {
+	case untrusted:
+		// Unlike err, this is not transient.
+		return l.lastErr
 	case l.lastErr == nil:
 		return fmt.Errorf("no server answered: %w", err)
 	case errors.Is(l.lastErr, io.EOF):

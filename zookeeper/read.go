@@ -13,9 +13,9 @@ import (
 )
 
 const (
-	// pipeline is how many requests one call has in flight. The client has no
-	// request that reads several nodes.
-	pipeline   = 64
+	// batchSize is also how many requests one call has in flight. The client has no
+	// request that reads several nodes, so a batch sends all its reads at once.
+	batchSize  = 128
 	configNode = "/zookeeper/config"
 )
 
@@ -51,7 +51,7 @@ func (s *store) readAll(ctx context.Context, names []string) ([]reading, error) 
 	if !s.clock.isRecent() {
 		first = 1
 	}
-	storeutil.Parallel(first+len(names), pipeline, func(i int) {
+	storeutil.Parallel(first+len(names), batchSize, func(i int) {
 		if i < first {
 			clockErr = s.readClock(ctx)
 		} else {

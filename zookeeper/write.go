@@ -32,7 +32,7 @@ func (s *store) SwapBatch(ctx context.Context, items []item, now rules.Now) ([]r
 	}
 	return storeutil.Await(ctx, func() ([]result, error) {
 		results := make([][]result, len(groups))
-		storeutil.Parallel(len(groups), pipeline, func(i int) { results[i] = s.transact(ctx, groups[i], now) })
+		storeutil.Parallel(len(groups), len(groups), func(i int) { results[i] = s.transact(ctx, groups[i], now) })
 		return slices.Concat(results...), nil
 	})
 }

@@ -98,7 +98,7 @@ func configure(options []Option) (*Provider, error) {
 // that the reply to a write takes.
 func (*store) Traits() shedlock.Traits { return shedlock.Traits{Slack: 500 * time.Millisecond} }
 
-func (*store) BatchLimits() (size, inFlight int) { return 128, 2 }
+func (*store) BatchLimits() (size, inFlight int) { return batchSize, 2 }
 
 // Close ends the connection if it was opened from a URL. Locks stay as they are.
 func (p *Provider) Close() error {

@@ -74,7 +74,10 @@ func TestUnreachable(t *testing.T) {
 	f := setUp(t)
 	closed, err := servers.FreeAddr()
 	f.OK(err)
-	f.Mentions(f.openError(f.url("http://"+closed)), "connection refused")
+	ctx, cancel := context.WithTimeout(t.Context(), 3*time.Second)
+	defer cancel()
+	_, err = providers.Open(ctx, f.url("http://"+closed)+"&max_attempts=1")
+	f.Mentions(err, "connection refused")
 }
 
 // The emulator takes any key, so the front refuses one.
@@ -105,7 +108,10 @@ func TestTLS(t *testing.T) {
 	service.TLS, service.Config.ErrorLog = &tls.Config{Certificates: cert.Client.Certificates}, log.New(io.Discard, "", 0)
 	service.StartTLS()
 	f.Take(f.open(service.URL, "tls_ca="+cert.CAFile), "job")
-	f.Mentions(f.openError(f.url(service.URL)), "certificate")
+	err = f.openError(f.url(service.URL) + "&max_attempts=1")
+	if f.Mentions(err, "certificate"); strings.Contains(err.Error(), "did not succeed within") {
+		t.Errorf("an untrusted certificate was retried: %v", err)
+	}
 }
 
 func TestCheck(t *testing.T) {

@@ -102,7 +102,7 @@ func TestUnreachable(t *testing.T) {
 	f := setUp(t)
 	closed, err := servers.FreeAddr()
 	f.OK(err)
-	f.Mentions(f.openError(withUser("zookeeper://"+closed, servers.Password), time.Minute), "connection refused")
+	f.Mentions(f.openError(withUser("zookeeper://"+closed, servers.Password), 3*time.Second), "connection refused")
 
 	silent := proxy.New(t, f.server.Addr)
 	silent.Silence()

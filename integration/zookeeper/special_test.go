@@ -34,8 +34,11 @@ func TestSpecialServer(t *testing.T) {
 		url := "zookeeper://" + secure + f.base
 		p := f.open(url + "?session_timeout=40s&acl=creator&tls_ca=" + cert.CAFile + "&tls_cert=" + cert.CertFile + "&tls_key=" + cert.KeyFile)
 		f.Release(p, f.Take(p, "job"))
-		f.Mentions(f.openError(url+"?session_timeout=40s&tls=true", time.Minute), "certificate")
-		f.Mentions(f.openError(url+"?session_timeout=40s", time.Minute), "TLS")
+		err := f.openError(url+"?session_timeout=40s&tls=true", time.Minute)
+		if f.Mentions(err, "certificate"); strings.Contains(err.Error(), "did not succeed within") {
+			t.Errorf("an untrusted certificate was retried: %v", err)
+		}
+		f.Mentions(f.openError(url+"?session_timeout=40s", 5*time.Second), "TLS")
 	})
 	t.Run("ServerClock", func(t *testing.T) {
 		f := on(t, s)
