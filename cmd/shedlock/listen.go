@@ -70,13 +70,7 @@ func (w *site) serve(s *schedule.Scheduler, exec *shedlock.Executor, log *slog.L
 		return
 	}
 	s.Observe(w.telemetry.ObserveJob)
-	// The number of series is limited, so the jobs' own names come first.
-	var locks []string
-	for _, job := range s.Jobs() {
-		w.telemetry.Declare(job.Name)
-		locks = append(locks, job.Locks...)
-	}
-	w.telemetry.Declare(locks...)
+	w.declare(s)
 	mux := http.NewServeMux()
 	mux.Handle("GET /{$}", status.Handler(s, exec))
 	mux.Handle("GET /metrics", promhttp.HandlerFor(w.registry, promhttp.HandlerOpts{}))
@@ -92,6 +86,20 @@ func (w *site) serve(s *schedule.Scheduler, exec *shedlock.Executor, log *slog.L
 			log.Error("schedule: no longer listening", "error", err)
 		}
 	}()
+}
+
+// declare starts the counters of the jobs at zero.
+func (w *site) declare(s *schedule.Scheduler) {
+	if w == nil {
+		return
+	}
+	// The number of series is limited, so the jobs' own names come first.
+	var locks []string
+	for _, job := range s.Jobs() {
+		w.telemetry.Declare(job.Name)
+		locks = append(locks, job.Locks...)
+	}
+	w.telemetry.Declare(locks...)
 }
 
 func (w *site) close() {

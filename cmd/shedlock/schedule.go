@@ -3,10 +3,7 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
-	"os"
-	"slices"
 	"strings"
 	"time"
 
@@ -20,13 +17,19 @@ import (
 	"github.com/shedlock-go/shedlock/schedule"
 )
 
+// hookGrace is how long hooks may go on once a shutdown has ended all jobs.
+const hookGrace = 5 * time.Second
+
 type scheduleOptions struct {
-	store  *storeFlag
-	listen string
-	file   *jobsfile.File
-	// url is the file's, unless --url overrides it.
+	store        *storeFlag
+	path, listen string
+	watch, json  bool
+	log          *slog.Logger
+
+	// file is as it was at the start.
+	file *jobsfile.File
+	// url is the file's, unless a flag overrides it.
 	url string
-	log *slog.Logger
 }
 
 func newSchedule(store *storeFlag) *cobra.Command {
@@ -40,6 +43,8 @@ func newSchedule(store *storeFlag) *cobra.Command {
 file on every node: there is no leader, and the store decides who runs a tick.
 
   url: ${SHEDLOCK_URL}
+  defaults:
+    on_failure: ./page-oncall.sh  # gets the end of the job's output
   jobs:
     - name: report
       cron: "0 0 6 * * MON-FRI"   # or fixed_rate: 10s, or fixed_delay: 10s
@@ -47,26 +52,24 @@ file on every node: there is no leader, and the store decides who runs a tick.
       at_most_for: 20m
       command: ./report.sh        # a string runs in the shell, a list as it is
 
-Commands run as under "shedlock run", with no standard input. TERM, INT or HUP
-lets them finish for 20 seconds, or the file's shutdown_grace, and then ends
-them. A second signal ends them without that wait.`,
+Commands run as under "shedlock run". TERM, INT or HUP lets them finish for 20
+seconds, or the file's shutdown_grace, and then ends them. A second signal ends
+them without that wait. USR2 reloads the jobs. "shedlock import" makes a jobs
+file from a crontab.`,
 		Example: `  shedlock schedule --check jobs.yaml
-  shedlock schedule --listen 9090 --log-format json jobs.yaml`,
+  shedlock schedule --watch --listen 9090 --log-format json jobs.yaml`,
 		Args:              oneArg("the jobs file"),
 		ValidArgsFunction: cobra.FixedCompletions([]cobra.Completion{"yaml", "yml"}, cobra.ShellCompDirectiveFilterFileExt),
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			if o.log, err = parseLogFlags(format, level); err != nil {
 				return err
 			}
-			trial, err := o.load(args[0])
-			if err != nil {
-				return codedError{err, exitUsage}
-			}
+			o.path, o.json = args[0], strings.EqualFold(format, "json")
 			if check {
-				return o.check(cmd.Context(), trial)
+				return o.check(cmd.Context())
 			}
 			err = o.run(cmd.Context())
-			if code, quiet := exitCode(err); !quiet && strings.EqualFold(format, "json") {
+			if code, quiet := exitCode(err); !quiet && o.json {
 				o.log.Error("shedlock: cannot go on", "error", err)
 				return quietExit(code)
 			}
@@ -74,7 +77,8 @@ them. A second signal ends them without that wait.`,
 		},
 	}
 	f := cmd.Flags()
-	f.BoolVar(&check, "check", false, "check the file and list its jobs; the store need not be up")
+	f.BoolVar(&check, "check", false, "check the file, and list its jobs with their next ticks; the store need not be up")
+	f.BoolVar(&o.watch, "watch", false, "reload the jobs when the file changes")
 	f.StringVar(&o.listen, "listen", "", "serve /metrics, /healthz and a status page at this `address`; a bare port is on loopback")
 	f.StringVar(&format, "log-format", "text", "log as text or json")
 	f.StringVar(&level, "log-level", "info", "log from this level up: debug, info, warn or error")
@@ -93,24 +97,19 @@ func parseLogFlags(format, levelName string) (*slog.Logger, error) {
 	return newLogger(asJSON, level), nil
 }
 
-// load reads the file, and tries its jobs on a scheduler that never runs, so
-// that a fault in them neither passes for an outage nor waits for one to end.
-func (o *scheduleOptions) load(path string) (trial *schedule.Scheduler, err error) {
-	r, err := os.Open(path)
+// load reads the file, and tries its jobs on a store in memory, so that a fault
+// in them neither passes for an outage nor waits for one to end.
+func (o *scheduleOptions) load() (err error) {
+	if o.file, err = jobsfile.Load(o.path); err == nil && !o.store.given() {
+		o.url, err = o.file.URL()
+	}
+	if err == nil {
+		err = o.file.Check(shedlock.New(memory.New()))
+	}
 	if err != nil {
-		return nil, err
+		return codedError{err, exitUsage}
 	}
-	defer r.Close()
-	if o.file, err = jobsfile.Read(path, r); err != nil {
-		return nil, err
-	}
-	if !o.store.given() {
-		if o.url, err = o.file.URL(); err != nil {
-			return nil, err
-		}
-	}
-	trial = schedule.New(shedlock.New(memory.New()), o.file.Options...)
-	return trial, o.file.AddTo(trial, nil)
+	return nil
 }
 
 func (o *scheduleOptions) open(ctx context.Context) (providers.Store, error) {
@@ -121,28 +120,15 @@ func (o *scheduleOptions) open(ctx context.Context) (providers.Store, error) {
 	return store, err
 }
 
-// check tries the form of the file's URL and prints the jobs of s.
-func (o *scheduleOptions) check(ctx context.Context, s *schedule.Scheduler) error {
-	if o.url != "" {
-		// With a context that has ended, an opener reads the URL and then gives up.
-		ctx, cancel := context.WithCancel(ctx)
-		cancel()
-		store, err := o.open(ctx)
-		if code, _ := exitCode(err); code == exitUsage {
-			return err
-		} else if err == nil {
-			store.Close()
-		}
-	}
-	var t table
-	t.add("NAME", "SCHEDULE")
-	for _, job := range s.Jobs() {
-		t.add(job.Name, job.Schedule)
-	}
-	return t.flush(stdout)
-}
-
 func (o *scheduleOptions) run(ctx context.Context) error {
+	// An edit or a signal that comes during the start is not lost.
+	reloads := watchReloads(ctx, o.path, o.watch)
+	if err := o.load(); err != nil {
+		return err
+	}
+	if _, err := enabledJobs(o.file); err != nil {
+		return codedError{err, exitUsage}
+	}
 	ctx = process.Interruptible(ctx)
 	web, err := listen(o.listen)
 	if err != nil {
@@ -155,55 +141,29 @@ func (o *scheduleOptions) run(ctx context.Context) error {
 	}
 	defer store.Close()
 
-	exec := shedlock.New(store, shedlock.WithLogger(o.log), shedlock.WithObserver(web.observer()))
-	s := schedule.New(exec, append(o.file.Options, schedule.WithLogger(o.log))...)
+	n := o.newNode(shedlock.New(store, shedlock.WithLogger(o.log), shedlock.WithObserver(web.observer())), o.log)
 	// At debug level the scheduler logs these itself.
 	if !o.log.Enabled(ctx, slog.LevelDebug) {
-		s.Observe(o.logRun)
+		n.scheduler.Observe(o.logRun)
 	}
-	if err := o.file.AddTo(s, o.task(ctx)); err != nil {
+	jobs, err := n.apply(o.file)
+	if err != nil {
 		return codedError{err, exitUsage}
 	}
-	web.serve(s, exec, o.log)
-	o.log.Info("schedule: running", "jobs", len(o.file.Jobs))
+	web.serve(n.scheduler, n.exec, o.log)
+	go o.reloadOn(ctx, reloads, n, web)
+	o.log.Info("schedule: running", "jobs", jobs)
 	context.AfterFunc(ctx, func() { o.log.Info("schedule: stopping", "cause", context.Cause(ctx)) })
-	if err := s.Run(ctx); err != nil && !o.outwait(s) {
-		return fmt.Errorf("some commands could not be killed: %w", err)
+	err = n.scheduler.Run(ctx)
+	if errors.Is(err, shedlock.ErrConfig) {
+		err = codedError{o.file.Reword(err), exitUsage}
+	} else if err != nil {
+		err = n.outwait(err)
 	}
-	o.log.Info("schedule: stopped")
-	return nil
-}
-
-// task returns the jobs' task, which a second interrupt cancels.
-func (o *scheduleOptions) task(ctx context.Context) func(context.Context, *process.Command) error {
-	hurry, hasten := context.WithCancel(context.WithoutCancel(ctx))
-	go func() {
-		<-process.Again()
-		hasten()
-	}()
-	return func(ctx context.Context, c *process.Command) error {
-		ctx, cancel := context.WithCancel(ctx)
-		defer cancel()
-		defer context.AfterFunc(hurry, cancel)()
-		run := *c
-		run.Log = o.log
-		return run.Run(ctx, schedule.Tick(ctx), 1)
+	if n.finish(hookGrace); err == nil {
+		o.log.Info("schedule: stopped")
 	}
-}
-
-// outwait waits for commands whose grace period is longer than the scheduler's
-// patience, and reports whether all have ended.
-func (o *scheduleOptions) outwait(s *schedule.Scheduler) bool {
-	var grace time.Duration
-	for _, j := range o.file.Jobs {
-		grace = max(grace, j.Command.Grace)
-	}
-	for began := time.Now(); time.Since(began) < grace; time.Sleep(100 * time.Millisecond) {
-		if !slices.ContainsFunc(s.Jobs(), func(j schedule.Status) bool { return j.Running > 0 }) {
-			return true
-		}
-	}
-	return false
+	return err
 }
 
 func (o *scheduleOptions) logRun(e schedule.Event) {

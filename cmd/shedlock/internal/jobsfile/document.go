@@ -14,7 +14,8 @@ import (
 
 // The limits of a file, as written and with its aliases expanded.
 const (
-	maxBytes = 2 << 20
+	// MaxBytes is the size of the largest file.
+	MaxBytes = 2 << 20
 	// maxMarks bounds the parser's memory, as each mark starts at most two values.
 	maxMarks    = 300_000
 	maxDepth    = 32
@@ -43,12 +44,12 @@ func (f *File) errorf(line int, format string, args ...any) error {
 
 // document returns the one YAML document in r, if it is within the limits.
 func (f *File) document(r io.Reader) (*yaml.Node, error) {
-	text, err := io.ReadAll(io.LimitReader(r, maxBytes+1))
+	text, err := io.ReadAll(io.LimitReader(r, MaxBytes+1))
 	if err != nil {
 		return nil, err
 	}
-	if len(text) > maxBytes {
-		return nil, f.errorf(0, "the file is over the limit of %d MiB; split its jobs among several processes", maxBytes>>20)
+	if len(text) > MaxBytes {
+		return nil, f.errorf(0, "the file is over the limit of %d MiB; split its jobs among several processes", MaxBytes>>20)
 	}
 	marks := 0
 	for _, mark := range []byte(",:-?[{") {
@@ -59,6 +60,8 @@ func (f *File) document(r io.Reader) (*yaml.Node, error) {
 	}
 	docs, err := parse(text)
 	switch {
+	case isCrontab(text):
+		return nil, f.errorf(0, "this looks like a crontab, not YAML; convert it with \"shedlock import %s > jobs.yaml\"", f.path)
 	case err != nil:
 		return nil, f.syntaxError(text, err)
 	case len(docs) == 0:
@@ -68,6 +71,13 @@ func (f *File) document(r io.Reader) (*yaml.Node, error) {
 	}
 	root := docs[0].Content[0]
 	return root, f.measure(root, 1, new(size))
+}
+
+// isCrontab reports whether text lacks the key "jobs", and has a line that starts
+// with a schedule.
+func isCrontab(text []byte) bool {
+	return !regexp.MustCompile(`(?im)(^|[{,\x{feff}])[ \t]*["']?jobs["']?[ \t]*:`).Match(text) &&
+		regexp.MustCompile(`(?m)^[ \t\x{feff}]*(@[a-z]+|[\d*][\d*,/-]*([ \t]+[\w*,/-]+){4})[ \t]+\S`).Match(text)
 }
 
 // parse returns the first two documents that are not empty.

@@ -34,24 +34,30 @@ func load(text string) (*File, error) {
 	if _, err := f.URL(); err != nil {
 		return nil, err
 	}
-	return f, f.AddTo(schedule.New(shedlock.New(memory.New()), f.Options...), nil)
+	return f, f.Check(shedlock.New(memory.New()))
 }
 
 func TestSampleInEverySpelling(t *testing.T) {
 	t.Setenv("SHEDLOCK_URL", "memory:")
 	shanghai, _ := time.LoadLocation("Asia/Shanghai")
 	want := []Job{{
-		Job:     schedule.Job{Name: "report", Cron: "0 0/1 * * * ?", Zone: shanghai, AtMostFor: 20 * time.Minute, AtLeastFor: 30 * time.Second, CatchUp: 1},
-		Command: process.Command{Script: `./report.sh "$HOME"`, Grace: 5 * time.Second, Lock: shedlock.Config{Name: "report", AtMostFor: 20 * time.Minute}},
+		Job: schedule.Job{Name: "report", Cron: "0 0/1 * * * ?", Zone: shanghai, AtMostFor: 20 * time.Minute, AtLeastFor: 30 * time.Second, CatchUp: 1, Retries: 2, RetryDelay: time.Minute},
+		Command: process.Command{
+			Script: `./report.sh "$HOME"`, Shell: "/bin/bash", Input: "yes\n",
+			Grace: 5 * time.Second, Lock: shedlock.Config{Name: "report", AtMostFor: 20 * time.Minute},
+		},
+		Enabled: true, Output: OutputLog, OnFailure: Program{Script: "./page"}, OnSuccess: Program{Args: []string{"./ping", "ok"}}, HookTimeout: time.Minute,
 	}, {
 		Job: schedule.Job{Name: "报表", FixedRate: 10 * time.Second, KeepAlive: 3 * time.Second, InitialDelay: time.Minute, Jitter: 500 * time.Millisecond, Overlap: 3},
 		Command: process.Command{
 			Args: []string{"sleep", "1.50", "no", ""}, Dir: "/srv", Env: []string{"MODE=007"},
 			Grace: 2 * time.Second, Lock: shedlock.Config{Name: "报表", KeepAlive: 3 * time.Second},
 		},
+		Enabled: true, HookTimeout: 30 * time.Second,
 	}, {
-		Job:     schedule.Job{Name: "sweep", FixedDelay: time.Hour, Local: true},
-		Command: process.Command{Script: "cd /tmp\n./sweep\n", Grace: 5 * time.Second, Lock: shedlock.Config{Name: "sweep"}},
+		Job:         schedule.Job{Name: "sweep", FixedDelay: time.Hour, Local: true},
+		Command:     process.Command{Script: "cd /tmp\n./sweep\n", Grace: 5 * time.Second, Lock: shedlock.Config{Name: "sweep"}},
+		HookTimeout: 30 * time.Second,
 	}}
 	clean, wide := sample(t), []byte{0xff, 0xfe}
 	for _, unit := range utf16.Encode([]rune(clean)) {
@@ -66,7 +72,7 @@ func TestSampleInEverySpelling(t *testing.T) {
 		"merged":  "x-base: &base {catch_up: 1, zone: UTC}\n" + strings.Replace(clean, "catch_up: 1", "<<: *base", 1),
 	} {
 		f, err := load(text)
-		if err != nil || len(f.Jobs) != len(want) || len(f.Options) != 2 {
+		if err != nil || len(f.Jobs) != len(want) || f.MaxConcurrent != 4 || f.ShutdownGrace != time.Minute {
 			t.Fatalf("%s: %+v, %v", name, f, err)
 		}
 		for i, got := range f.Jobs {
@@ -77,10 +83,44 @@ func TestSampleInEverySpelling(t *testing.T) {
 	}
 }
 
+func TestDefaultsApplyWhereTheyMeanSomething(t *testing.T) {
+	t.Setenv("HOME", "/home/me")
+	f, err := load(`
+jobs:
+  - {name: inherits, cron: "@daily", command: a}
+  - {name: overrides, cron: "@daily", command: a, zone: GMT+5:30, env: {B: own}, on_failure: "", catch_up: 0, dir: /srv, output: raw}
+  - {name: delay, fixed_delay: 1s, command: a}
+  - {name: local, cron: "@every 5m", local: true, command: a}
+  - {name: prefix, cron: "CRON_TZ=+08:00 0 0 6 ? * * *", command: a}
+  - {name: off, cron: "-", command: a, user: no-such-account, dir: /srv}
+output: log
+defaults: {zone: Asia/Tokyo, at_most_for: 1m, catch_up: 1, env: {A: a, B: b}, on_failure: page, dir: ~/app}
+`)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for i, want := range []string{
+		"@daily (Asia/Tokyo) 1m0s 1 [A=a B=b] {page []} /home/me/app log true",
+		"@daily (+05:30) 1m0s 0 [A=a B=b B=own] { []} /srv raw true",
+		"<nil> 1m0s 0 [A=a B=b] {page []} /home/me/app log true",
+		"every 5m0s 0s 1 [A=a B=b] {page []} /home/me/app log true",
+		"0 0 6 ? * * * (+08:00) 1m0s 1 [A=a B=b] {page []} /home/me/app log true",
+		"<nil> 1m0s 1 [A=a B=b] {page []} /srv log false",
+	} {
+		j := f.Jobs[i]
+		if got := fmt.Sprintln(j.Trigger(), j.AtMostFor, j.CatchUp, j.Command.Env, j.OnFailure, j.Command.Dir, j.Output, j.Enabled); got != want+"\n" {
+			t.Errorf("%s: got %swant %s", j.Name, got, want)
+		}
+	}
+	if f.CheckUser(f.Jobs[5]) == nil {
+		t.Error("a disabled job with an unknown user could be run by hand, as this process's user")
+	}
+}
+
 func TestURLIsExpanded(t *testing.T) {
 	t.Setenv("A", "$B")
 	t.Setenv("B", "db")
-	f := File{url: "mysql://u:${A}@$B/x"}
+	f := File{Settings: Settings{url: "mysql://u:${A}@$B/x"}}
 	if url, err := f.URL(); url != "mysql://u:$B@db/x" || err != nil {
 		t.Errorf("got %q, %v", url, err)
 	}
@@ -130,14 +170,26 @@ var faults = map[string]string{
 	job + "  local: maybe":               `:4: local: "maybe" is neither`,
 	job + "  env: [A=b]":                 `:4: env must be a mapping`,
 	job + "  env: {A=b}":                 `:4: env: write each`,
+	job + "  output: file":               `:4: output: "file" is neither log nor raw`,
+	job + "  user: no-such-account":      `:4: user: cannot find the user`,
+	job + "  on_failure: []":             `:4: on_failure: the list must start`,
+	job + "defaults: {cron: '@daily'}":   `:4: unknown key "cron"; defaults takes`,
+	job + "defaults: [a]":                `:4: defaults must be a mapping`,
+	job + "url_file: a\nurl: b":          `:4: both url and url_file`,
+	job + "url_file: no/such/file":       `:4: url_file: .*no/such/file`,
+	"0 * * * * ./job":                    `: this looks like a crontab.*shedlock import`,
+	"A=b\r\n*/5\t* * * mon a: b\r\n":     `: this looks like a crontab`,
+	"# nightly\n@daily ./jobs":           `: this looks like a crontab`,
 	job + "  dir: \"\\0\"":               `:4: dir: .*NUL`,
 
 	job + "  fixed_rate: 1h\n  at_least_for: 2s\n  at_most_for: 1s": `:5: at_least_for \(2s\) is above at_most_for \(1s\)`,
+	job + "  fixed_delay: 1h\ndefaults: {retries: 1}":               `:4: job "a": fixed_delay has no ticks to retry.*leave out retries`,
+	job + "  cron: 0 0 30 2 *\n  enabled: false":                    `:4: .*never`,
 	job + "url: ${NOT_SET_ANYWHERE}":                                `:4: url: the variable \$\{NOT_SET_ANYWHERE\} is unset`,
 	job + "url: mysql://u:a$hunter2@db":                             `:4: url: .* as %24$`,
 	job + "url:mysql://u:hunter2@db: x":                             `:4: unknown key "url"`,
 
-	strings.Repeat("#", maxBytes+1):                   `: the file is over the limit of 2 MiB`,
+	strings.Repeat("#", MaxBytes+1):                   `: the file is over the limit of 2 MiB`,
 	strings.Repeat("[", 40) + strings.Repeat("]", 40): `:1: .*limit of 32 levels`,
 	strings.Repeat("[", 20000):                        `:1: .*limit of 32 levels`,
 	"jobs: &a [*a]":                                   `:1: .*limit of 32 levels`,

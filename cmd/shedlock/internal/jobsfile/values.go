@@ -27,34 +27,72 @@ func foldKey(key string) string {
 	}, strings.ToLower(key))
 }
 
+// A keySet has a reader for each key that a mapping takes.
+type keySet struct {
+	// what names the mapping in errors.
+	what    string
+	readers map[string]reader
+	// folded gives the key for each result of foldKey.
+	folded map[string]string
+}
+
+func newKeySet(what string, readers map[string]reader) keySet {
+	set := keySet{what, readers, make(map[string]string)}
+	for key := range readers {
+		set.folded[foldKey(key)] = key
+	}
+	return set
+}
+
 // readMapping hands each value of n to its key's reader, and returns the line of
 // each key that it found. Keys that start with "x-" are there to hold anchors.
-func (f *File) readMapping(n *yaml.Node, what string, readers map[string]reader) (map[string]int, error) {
-	entries, err := f.entries(n, what, foldKey)
+func (f *File) readMapping(n *yaml.Node, keys keySet) (map[string]int, error) {
+	entries, err := f.entries(n, keys.what, foldKey)
 	if err != nil {
 		return nil, err
 	}
-	keys, lines := slices.Sorted(maps.Keys(readers)), make(map[string]int)
+	lines := make(map[string]int)
 	for _, e := range entries {
 		if strings.HasPrefix(e.key, "x-") {
 			continue
 		}
-		folded := foldKey(e.key)
-		i := slices.IndexFunc(keys, func(key string) bool { return foldKey(key) == folded })
-		if i < 0 {
+		key, known := keys.folded[foldKey(e.key)]
+		if !known {
 			// Without the space, "url:scheme://user:password" can be one key.
-			key, _, _ := strings.Cut(e.key, ":")
-			return nil, f.errorf(e.line, "unknown key %.64q; %s takes %s", key, what, strings.Join(keys, ", "))
+			key, _, _ = strings.Cut(e.key, ":")
+			return nil, f.errorf(e.line, "unknown key %.64q; %s takes %s", key, keys.what, strings.Join(slices.Sorted(maps.Keys(keys.readers)), ", "))
 		}
-		lines[keys[i]] = e.line
-		err := readers[keys[i]](e.value)
+		lines[key] = e.line
+		err := keys.readers[key](e.value)
 		if _, placed := errors.AsType[*Error](err); placed {
 			return nil, err
 		} else if err != nil {
-			return nil, f.errorf(e.line, "%s: %s", keys[i], strings.TrimPrefix(err.Error(), "shedlock: "))
+			return nil, f.errorf(e.line, "%s: %s", key, strings.TrimPrefix(err.Error(), "shedlock: "))
 		}
 	}
 	return lines, nil
+}
+
+// later returns a reader that keeps the value, to be read once other keys are known.
+func later(to **yaml.Node) reader {
+	return func(n *yaml.Node) error {
+		*to = n
+		return nil
+	}
+}
+
+// cached returns parse with a memory, for values that many jobs share.
+func cached[T any](parse func(string) (T, error)) func(string) (T, error) {
+	known := make(map[string]T)
+	return func(s string) (value T, err error) {
+		value, ok := known[s]
+		if !ok {
+			if value, err = parse(s); err == nil {
+				known[s] = value
+			}
+		}
+		return value, err
+	}
 }
 
 // literal returns a scalar as it was typed, so that 007 and no stay text.
@@ -110,4 +148,11 @@ func boolean(s string) (bool, error) {
 		return false, nil
 	}
 	return false, fmt.Errorf("%.64q is neither true nor false", s)
+}
+
+func output(s string) (Output, error) {
+	if o := Output(strings.ToLower(strings.TrimSpace(s))); o == OutputLog || o == OutputRaw {
+		return o, nil
+	}
+	return "", fmt.Errorf("%.64q is neither log nor raw", s)
 }

@@ -1,4 +1,4 @@
-# Every key, once.
+# Most keys, once.
 url: ${SHEDLOCK_URL}
 max_concurrent: 4
 shutdown_grace: 1m
@@ -9,6 +9,14 @@ jobs:
     at_most_for: PT20M
     at_least_for: PT30S
     catch_up: 1
+    retries: 2
+    retry_delay: 1m
+    shell: /bin/bash
+    stdin: "yes\n"
+    output: log
+    on_failure: ./page
+    on_success: [./ping, ok]
+    hook_timeout: 1m
     command: ./report.sh "$HOME"
   - name: 报表
     fixed_rate: 10s
@@ -24,6 +32,7 @@ jobs:
   - name: sweep
     fixed_delay: 1h
     local: true
+    enabled: false
     command: |
       cd /tmp
       ./sweep

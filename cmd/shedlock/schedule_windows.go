@@ -1,0 +1,6 @@
+package main
+
+import "os"
+
+// notifyReload does nothing, as Windows has no USR2.
+func notifyReload(chan<- os.Signal) {}
