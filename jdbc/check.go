@@ -99,19 +99,3 @@ func (p *Provider) checkRows(ctx context.Context) []shedlock.Finding {
 	}
 	return append(corrupt, zone)
 }
-
-// firstPages calls visit with the pages of the first [maxRows] rows.
-func (p *Provider) firstPages(ctx context.Context, visit func(page)) error {
-	enough, rows := errors.New("enough"), 0
-	err := p.eachPage(ctx, "", func(found page) error {
-		visit(found)
-		if rows += len(found.rows); rows >= maxRows {
-			return enough
-		}
-		return nil
-	})
-	if errors.Is(err, enough) {
-		return nil
-	}
-	return err
-}

@@ -29,7 +29,7 @@ type Provider struct {
 	config
 	locks *pool.Pool[lockTable]
 	runs  *pool.Pool[dialect.Table]
-	// zoneCheck compares the time zone with Java's writes, as claims meet them.
+	// zoneCheck compares the time zone with the writes of Java's that our reads meet.
 	zoneCheck zoneCheck
 	// sampled is set once the first page of rows had none that needs a time zone.
 	sampled atomic.Bool
@@ -84,12 +84,13 @@ func (*Provider) Traits() shedlock.Traits { return shedlock.Traits{} }
 // BatchLimits implements [shedlock.Batcher].
 func (*Provider) BatchLimits() (size, inFlight int) { return batchSize, batchesInFlight }
 
-// do is [pool.Pool.Do] on the table of locks. Without a time zone it first looks
-// for rows of Java's, since those nodes may misread our times as well.
+// do is [pool.Pool.Do] on the table of locks. The first time, it reads a page of
+// rows. Without a time zone one of Java's is an error for all names, since those
+// nodes may misread our times as well.
 func (p *Provider) do(ctx context.Context, create bool, do func(pool.Session, *lockTable) error) error {
 	return p.locks.Do(ctx, create, func(s pool.Session, t *lockTable) error {
-		if t != nil && !t.zoneStated && !p.sampled.Load() {
-			first, err := readPage(ctx, s, t, "", "")
+		if t != nil && !p.sampled.Load() {
+			first, err := p.readPage(ctx, s, t, "", "")
 			if err != nil {
 				return err
 			}

@@ -4,10 +4,8 @@ import (
 	"cmp"
 	"context"
 	"strings"
-	"time"
 
 	"github.com/shedlock-go/shedlock"
-	"github.com/shedlock-go/shedlock/jdbc/internal/dialect"
 	"github.com/shedlock-go/shedlock/jdbc/internal/pool"
 	"github.com/shedlock-go/shedlock/providers/rules"
 	"github.com/shedlock-go/shedlock/providers/storeutil"
@@ -27,7 +25,7 @@ func (p *Provider) InspectBatch(ctx context.Context, names []string) ([]shedlock
 	var records []shedlock.Record
 	var unreadable error
 	err := p.do(ctx, false, func(s pool.Session, t *lockTable) error {
-		found, snapshot, err := s.Find(ctx, t.sql(), names)
+		found, snapshot, err := p.find(ctx, s, t, names)
 		records = collect(names, func(name string) shedlock.Record {
 			l, err := t.decode(first(found[name]), snapshot.Now)
 			unreadable = cmp.Or(unreadable, err)
@@ -39,41 +37,6 @@ func (p *Provider) InspectBatch(ctx context.Context, names []string) ([]shedlock
 		return nil, err
 	}
 	return records, nil
-}
-
-// A page is some rows of a table, and the database's time just before they were read.
-type page struct {
-	table *lockTable
-	rows  []dialect.Row
-	now   time.Time
-}
-
-func readPage(ctx context.Context, s pool.Session, t *lockTable, prefix, after string) (page, error) {
-	clock, err := s.Dialect.Select(ctx, s.Conn, nil, nil)
-	found := page{table: t, now: clock.Now}
-	if err == nil && t != nil {
-		found.rows, err = s.Dialect.Page(ctx, s.Conn, t.sql(), prefix, after)
-	}
-	return found, err
-}
-
-// eachPage calls visit with each page of the names that start with prefix, by
-// the table's collation, until that returns an error. It keeps no connection meanwhile.
-func (p *Provider) eachPage(ctx context.Context, prefix string, visit func(page) error) error {
-	for after := ""; ; {
-		var found page
-		err := p.locks.Do(ctx, false, func(s pool.Session, t *lockTable) (err error) {
-			found, err = readPage(ctx, s, t, prefix, after)
-			return err
-		})
-		if err == nil {
-			err = visit(found)
-		}
-		if err != nil || len(found.rows) < dialect.PageSize {
-			return err
-		}
-		after = found.rows[len(found.rows)-1].Key
-	}
 }
 
 // List implements [shedlock.Lister], in the table's order of the names. A row

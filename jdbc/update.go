@@ -67,7 +67,7 @@ func (p *Provider) update(ctx context.Context, names []string, create bool, deci
 
 // round leaves the requests pending that need another. The last round only reads.
 func (u *update) round(ctx context.Context, s pool.Session, t *lockTable, last bool) error {
-	found, snapshot, err := s.Find(ctx, t.sql(), collect(u.pending, func(r *request) string { return r.name }))
+	found, snapshot, err := u.find(ctx, s, t, collect(u.pending, func(r *request) string { return r.name }))
 	if err != nil {
 		return err
 	}
@@ -76,11 +76,6 @@ func (u *update) round(ctx context.Context, s pool.Session, t *lockTable, last b
 		return dialect.ErrReadOnly
 	}
 	deadline := pool.Deadline(ctx, snapshot.Now)
-	if t != nil && t.zoneStated {
-		for _, r := range u.pending {
-			u.zoneCheck.observe(t, r.name, first(found[r.name]), snapshot.Now)
-		}
-	}
 	var writing []*request
 	for _, r := range u.pending {
 		write, err := u.decide(t, r, found[r.name], snapshot.Now)
@@ -163,13 +158,6 @@ func (u *update) unfinished(noRow bool) error {
 		return errors.New("the table does not keep a row of this name; it may have a second unique key, or a trigger")
 	}
 	return pool.ErrContended
-}
-
-func first(rows []dialect.Row) *dialect.Row {
-	if len(rows) == 0 {
-		return nil
-	}
-	return &rows[0]
 }
 
 // collect returns a part of each item.

@@ -74,6 +74,12 @@ func (z *zoneCheck) observe(t *lockTable, name string, stored *dialect.Row, now 
 	}
 }
 
+func (z *zoneCheck) observePage(found page) {
+	for _, r := range found.rows {
+		z.observe(found.table, r.Key, &r, found.now)
+	}
+}
+
 // measure judges a row that Java took between two instants.
 func (z *zoneCheck) measure(t *lockTable, name string, r row, from, to int64) {
 	steps := func(millis int64) float64 { return float64(millis) / float64(zoneStep*minute) }
@@ -128,9 +134,7 @@ func (p *Provider) Watch(ctx context.Context, d time.Duration) []shedlock.Findin
 			if start.IsZero() {
 				start = found.now
 			}
-			for _, r := range found.rows {
-				z.observe(found.table, r.Key, &r, found.now)
-			}
+			z.observePage(found)
 		})
 		z.allRead = start.UnixMilli()
 		switch left := time.Until(end); {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/shedlock-go/shedlock"
+	"github.com/shedlock-go/shedlock/jdbc"
 )
 
 func TestLockTakenByJavaIsLostWithoutAZone(t *testing.T) {
@@ -28,16 +29,19 @@ func TestWrongZoneIsMeasuredAndRefused(t *testing.T) {
 		west := javaNode{s, time.FixedZone("", -7*3600)}
 		west.plant("job", -time.Hour, -time.Minute)
 		p, right := s.open("timezone=UTC"), s.open("timezone=-07:00")
-		// Each node reads the row, as it does for a tick that Java has served.
-		for _, node := range []shedlock.Provider{p, right} {
-			s.expect(node, tickClaim("job", time.Now().Add(-24*time.Hour)), shedlock.TickDone)
-		}
+		// A node reads the row when it opens the store, inspects the lock or claims it.
+		inspecting, claiming := s.over(s.admin, jdbc.WithTimeZone(time.UTC)), s.over(s.admin, jdbc.WithTimeZone(time.UTC))
+		_, err := inspecting.Inspect(s.Context(), "job")
+		s.ok(err)
+		s.expect(claiming, tickClaim("job", time.Now().Add(-24*time.Hour)), shedlock.TickDone)
 		if !west.lock("job") {
 			s.Fatal("Java did not take the free lock")
 		}
 		s.held(right, "job")
 		for _, name := range []string{"job", "other"} {
-			s.refuses(p, name, "java-host", "timezone=-07:00")
+			for _, node := range []shedlock.Provider{p, inspecting, claiming} {
+				s.refuses(node, name, "java-host", "timezone=-07:00")
+			}
 		}
 		s.finds(p, "timezone", shedlock.Danger, "timezone=-07:00")
 

@@ -106,6 +106,19 @@ func (s *site) testStalledClaims(layout string) {
 	}
 }
 
+// MySQL adds a row in a transaction, whose commit may be the request that is late.
+func TestLateCommitAddsNoRow(t *testing.T) {
+	on(t, mysqls, func(s *site) {
+		s.ourTable()
+		link := proxy.New(s.T, s.server.Addr)
+		p := s.openURL(link.URL(s.address()))
+		link.OnRequest("autocommit = IF", link.HoldRequests)
+		s.giveUp(p, "job")
+		link.Heal()
+		s.take(s.open(), "job")
+	})
+}
+
 func TestPoolWithNoFreeConnection(t *testing.T) {
 	on(t, databases, func(s *site) {
 		db := s.pool("")

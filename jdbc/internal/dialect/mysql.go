@@ -75,18 +75,21 @@ func (d MySQL) Session(ctx context.Context, conn *sql.Conn, do func() error) err
 
 // Transaction calls do, for a write that may have to wait for a row. The server
 // does not notice that a client has left while it waits, and would go on to
-// commit. So the wait is cut to a second, and the client sends the commit, which
-// it does not once ctx has ended. If it falls silent, wait_timeout frees its rows.
-func (MySQL) Transaction(ctx context.Context, conn *sql.Conn, do func() error) error {
-	return between(ctx, conn,
-		"SET @shedlock_row = @@innodb_lock_wait_timeout, @shedlock_table = @@lock_wait_timeout, @shedlock_idle = @@wait_timeout, "+
-			"innodb_lock_wait_timeout = 1, lock_wait_timeout = 1, wait_timeout = 3, autocommit = 0",
-		"SET innodb_lock_wait_timeout = @shedlock_row, lock_wait_timeout = @shedlock_table, wait_timeout = @shedlock_idle, autocommit = 1", do)
+// commit. So the wait is cut to a second, and the commit is a statement of its
+// own, which fails after the deadline. If the client falls silent before that,
+// wait_timeout frees its rows.
+func (d MySQL) Transaction(ctx context.Context, conn *sql.Conn, deadline time.Time, do func() error) error {
+	const begin = "SET @shedlock_row = @@innodb_lock_wait_timeout, @shedlock_table = @@lock_wait_timeout, @shedlock_idle = @@wait_timeout, " +
+		"innodb_lock_wait_timeout = 1, lock_wait_timeout = 1, wait_timeout = 3, autocommit = 0"
+	// Turning autocommit on commits, and setting it to NULL is an error.
+	commit := fmt.Sprintf("SET innodb_lock_wait_timeout = @shedlock_row, lock_wait_timeout = @shedlock_table, wait_timeout = @shedlock_idle, "+
+		"autocommit = IF(%s <= %d, 1, NULL)", d.Clock(), micros(deadline))
+	return between(ctx, conn, begin, commit, do)
 }
 
 // Creating implements [Dialect].
 func (d MySQL) Creating(ctx context.Context, conn *sql.Conn, do func() error) error {
-	return d.Transaction(ctx, conn, do)
+	return d.Transaction(ctx, conn, time.Time{}, do)
 }
 
 // Verb begins a statement that runs in d.Zone, waits at most a second for a
@@ -259,7 +262,7 @@ func (d MySQL) Update(ctx context.Context, conn *sql.Conn, t *Table, changes []C
 	byKey, key := t.Name+" FORCE INDEX ("+d.Quote(t.Key.UniqueIndex)+")", d.Quote(t.Key.Name)
 	among, position := d.among(t, changes)
 	if d.statementLog {
-		return d.writeInTransaction(ctx, conn, changes, d.Verb("UPDATE")+byKey+set(position)+" AND "+among)
+		return d.writeInTransaction(ctx, conn, changes, deadline, d.Verb("UPDATE")+byKey+set(position)+" AND "+among)
 	}
 	// Without LIMIT, the subquery would be merged into the UPDATE, and wait.
 	statement := fmt.Sprintf("%s(SELECT %s AS shedlock_key, %s AS shedlock_position FROM %s WHERE %s LIMIT %d FOR UPDATE SKIP LOCKED) v "+
@@ -271,18 +274,18 @@ func (d MySQL) Update(ctx context.Context, conn *sql.Conn, t *Table, changes []C
 	return writeAll(ctx, conn, changes, statement)
 }
 
-// Insert implements [Dialect]. It heeds ctx in place of the deadline; see [MySQL.Transaction].
-func (d MySQL) Insert(ctx context.Context, conn *sql.Conn, t *Table, changes []Change, _ time.Time) (bool, error) {
+// Insert implements [Dialect].
+func (d MySQL) Insert(ctx context.Context, conn *sql.Conn, t *Table, changes []Change, deadline time.Time) (bool, error) {
 	statement := d.Verb("INSERT") + t.into(d) + " VALUES " + strings.Join(each(changes, func(c Change) string {
 		return "(" + t.insertList(d, d.Literal(c.Key), func(field int) string { return d.Literal(c.Values[field]) }) + ")"
 	}), ", ")
 	if len(changes) > 1 {
 		// Depending on the driver's settings, this counts the duplicates too.
 		key := d.Quote(t.Key.Name)
-		_, err := d.writeInTransaction(ctx, conn, changes, statement+" ON DUPLICATE KEY UPDATE "+key+" = "+key)
+		_, err := d.writeInTransaction(ctx, conn, changes, deadline, statement+" ON DUPLICATE KEY UPDATE "+key+" = "+key)
 		return false, err
 	}
-	all, err := d.writeInTransaction(ctx, conn, changes, statement)
+	all, err := d.writeInTransaction(ctx, conn, changes, deadline, statement)
 	if Classify(err) == Duplicate {
 		return false, nil
 	}
@@ -292,11 +295,11 @@ func (d MySQL) Insert(ctx context.Context, conn *sql.Conn, t *Table, changes []C
 // Delete implements [Dialect].
 func (d MySQL) Delete(ctx context.Context, conn *sql.Conn, t *Table, changes []Change) (bool, error) {
 	among, position := d.among(t, changes)
-	return d.writeInTransaction(ctx, conn, changes, d.Verb("DELETE")+"FROM "+t.Name+" WHERE "+among+" AND "+d.unchanged(t, changes, position))
+	return d.writeInTransaction(ctx, conn, changes, time.Time{}, d.Verb("DELETE")+"FROM "+t.Name+" WHERE "+among+" AND "+d.unchanged(t, changes, position))
 }
 
-func (d MySQL) writeInTransaction(ctx context.Context, conn *sql.Conn, changes []Change, statement string) (all bool, err error) {
-	err = d.Transaction(ctx, conn, func() error {
+func (d MySQL) writeInTransaction(ctx context.Context, conn *sql.Conn, changes []Change, deadline time.Time, statement string) (all bool, err error) {
+	err = d.Transaction(ctx, conn, deadline, func() error {
 		all, err = writeAll(ctx, conn, changes, statement)
 		return err
 	})

@@ -155,7 +155,7 @@ func (p *Provider) addRow(ctx context.Context, s pool.Session, t *table, name st
 	}
 	// The new row's times are in the zone that the scheme's own code has.
 	mysql := s.Dialect.(dialect.MySQL)
-	return mysql.Transaction(ctx, s.Conn, func() error {
+	return mysql.Transaction(ctx, s.Conn, time.Time{}, func() error {
 		if _, err := s.Conn.ExecContext(ctx, "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ"); err != nil {
 			return err
 		}
