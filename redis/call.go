@@ -22,8 +22,8 @@ type call struct {
 
 	reply []any
 	err   error
-	// sent is when the call left, and now is the server's time when it ran.
-	sent, now time.Time
+	// eval is the execution that gave the reply.
+	eval *eval
 }
 
 func (c *call) number(i int) int64 {
@@ -60,6 +60,9 @@ type eval struct {
 	cmd   once
 	// err is why the script did not decide the calls.
 	err error
+	// sent is when it left, and now is the server's time when it ran, or zero if
+	// the script did not read that.
+	sent, now time.Time
 }
 
 // once is a command that the client does not repeat after a lost reply: a
@@ -95,28 +98,27 @@ func (e *eval) prepare(ctx context.Context, op *operation, deadline time.Time) {
 
 var errTooLate = shedlock.Transient(errors.New("the call reached the server after its time limit, and was ignored"))
 
-// read gives each call its part of the reply, or sets e.err. It returns the
-// server's time, or zero if the script did not read it.
-func (e *eval) read(op *operation, sent time.Time) (now time.Time) {
+// read gives each call its part of the reply, or sets e.err.
+func (e *eval) read(op *operation, sent time.Time) {
 	var reply []any
+	e.sent, e.now = sent, time.Time{}
 	if reply, e.err = e.cmd.Slice(); e.err != nil {
-		return now
+		return
 	}
 	if len(reply) != 1 && len(reply) != 1+op.width*len(e.calls) {
 		e.err = fmt.Errorf("the script gave %d values for %d calls", len(reply), len(e.calls))
-		return now
+		return
 	}
 	if micros, _ := reply[0].(int64); micros > 0 {
-		now = time.UnixMicro(micros)
+		e.now = time.UnixMicro(micros)
 	}
 	if reply = reply[1:]; len(reply) == 0 {
 		e.err = errTooLate
-		return now
+		return
 	}
 	for i, c := range e.calls {
-		c.reply, c.err, c.sent, c.now = reply[i*op.width:][:op.width], nil, sent, now
+		c.reply, c.err, c.eval = reply[i*op.width:][:op.width], nil, e
 	}
-	return now
 }
 
 // fail gives every call the error.

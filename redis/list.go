@@ -44,7 +44,7 @@ func (c *call) record(name string) (shedlock.Record, error) {
 	if err := c.failure(); err != nil {
 		return shedlock.Record{}, err
 	}
-	r := shedlock.Record{Name: name, Now: c.now, Left: millis(c.number(0)), LastTick: storeutil.FromMillis(c.number(1)), Owner: c.text(2)}
+	r := shedlock.Record{Name: name, Now: c.eval.now, Left: millis(c.number(0)), LastTick: storeutil.FromMillis(c.number(1)), Owner: c.text(2)}
 	if value := c.text(3); value != "" {
 		if r.Since, r.Owner, r.Held = java.ParseAdded(value); !r.Held {
 			return shedlock.Record{}, foreignError(c.key)

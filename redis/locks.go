@@ -32,13 +32,13 @@ func (c *call) answer() (shedlock.Answer, error) {
 	}
 	switch verdict, n := shedlock.Verdict(c.number(0)), c.number(1); verdict {
 	case shedlock.Granted:
-		return shedlock.Answer{Verdict: verdict, Token: c.now.UnixMicro(), LastTick: storeutil.FromMillis(n), Sent: c.sent}, nil
+		return shedlock.Answer{Verdict: verdict, Token: c.eval.now.UnixMicro(), LastTick: storeutil.FromMillis(n), Sent: c.eval.sent}, nil
 	case repeat:
-		return shedlock.Answer{Verdict: shedlock.Granted, Token: c.now.UnixMicro(), LastTick: storeutil.FromMillis(n)}, nil
+		return shedlock.Answer{Verdict: shedlock.Granted, Token: c.eval.now.UnixMicro(), LastTick: storeutil.FromMillis(n)}, nil
 	case shedlock.Held:
 		return shedlock.Answer{Verdict: verdict, Left: millis(n)}, nil
 	case shedlock.TickAhead:
-		return shedlock.Answer{Verdict: verdict, Now: c.now}, nil
+		return shedlock.Answer{Verdict: verdict, Now: c.eval.now}, nil
 	default:
 		return shedlock.Answer{Verdict: verdict, LastTick: storeutil.FromMillis(n)}, nil
 	}

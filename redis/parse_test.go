@@ -92,7 +92,7 @@ func FuzzRecord(f *testing.F) {
 	f.Add("ADDED:2026-13-02T03:04:05Z@", int64(1<<62))
 	f.Add("", int64(0))
 	f.Fuzz(func(t *testing.T, value string, left int64) {
-		c := call{key: "the-key", reply: []any{max(left, 0), int64(0), "", value}}
+		c := call{key: "the-key", eval: new(eval), reply: []any{max(left, 0), int64(0), "", value}}
 		r, err := c.record("name")
 		if err != nil && !strings.Contains(err.Error(), c.key) {
 			t.Errorf("the error does not name the key: %v", err)

@@ -96,8 +96,8 @@ func (p *primary) roundTrip(ctx context.Context, op *operation, evals []*eval, a
 	var latest time.Time
 	unconfirmed := confirmed()
 	for _, e := range evals {
-		if now := e.read(op, sent); !now.IsZero() {
-			latest = now
+		if e.read(op, sent); !e.now.IsZero() {
+			latest = e.now
 		}
 		for _, c := range e.calls {
 			if e.err == nil && unconfirmed != nil && op.promises(c) {

@@ -14,10 +14,10 @@ import (
 )
 
 const (
-	// batchSize keeps a script to a few milliseconds, and its keys well below the
-	// 8,000 values that Lua can pass to one command.
-	batchSize       = 512
-	batchesInFlight = 2
+	// batchSize is small enough that the server works on one batch while the
+	// client prepares the next.
+	batchSize       = 128
+	batchesInFlight = 4
 )
 
 // A store is the [volatile.Store] behind a [Provider].

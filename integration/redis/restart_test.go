@@ -228,7 +228,9 @@ func testCutOffHolder(t *testing.T) {
 	link := proxy.New(t, s.Addr)
 	holder, between, stays := open(t, link.URL(s.URL)), claim("between"), claim("stays")
 	acquireAll(t, holder, []shedlock.Claim{between, stays})
+	ok(t, executor(holder).Pause(t.Context(), "resumed", long))
 	link.Refuse()
+	must(executor(open(t, s.URL)).Unlock(t.Context(), "resumed", false))(t)
 	restart(t, s)
 	rival, others := open(t, s.URL), []shedlock.Claim{claim("between"), claim("stays")}
 	acquireAll(t, rival, others)
@@ -244,6 +246,7 @@ func testCutOffHolder(t *testing.T) {
 		is(t, err, shedlock.ErrLost)
 	}
 	ok(t, extend(t, rival, others[1]))
+	expect(t, rival, claim("resumed"), shedlock.Granted)
 	// The task may still run, so its lock is back until it releases that.
 	expect(t, rival, claim("between"), shedlock.Held)
 	is(t, holder.Release(t.Context(), shedlock.Release{Grant: grant(between)}), shedlock.ErrLost)

@@ -91,9 +91,7 @@ func (g *Guard) rememberChanges(changes []change, errs []error, apply func(int, 
 			continue
 		}
 		m.used, c.lapsed = now, m.lock.lapsed
-		if apply(i, m, now); m.empty(now) {
-			delete(g.memos, c.Name)
-		}
+		apply(i, m, now)
 	}
 	return anyMissing
 }

@@ -35,6 +35,8 @@ type lock struct {
 	expires time.Time
 	// tick is the claim's, and previousTick the last tick as the claim found it.
 	tick, previousTick time.Time
+	// idle says that no task is under it: it is a hold or a pause.
+	idle bool
 	// lapsed says that the store lacked the lock while it granted claims.
 	lapsed bool
 }
@@ -91,6 +93,7 @@ func (m *memo) claimed(c shedlock.Claim, a shedlock.Answer, sent, now time.Time)
 	switch a.Verdict {
 	case shedlock.Granted:
 		m.lock = lock{owner: c.Owner, token: a.Token, granted: now, tick: c.Tick, previousTick: a.LastTick}
+		m.lock.idle = shedlock.Record{Held: true, Owner: c.Owner}.Paused()
 		m.lock.lastUntil(now.Add(c.For))
 		if m.checked = now; !c.Tick.IsZero() {
 			m.lastTick, m.tickSeen = c.Tick, sent
@@ -115,6 +118,7 @@ func (m *memo) released(r shedlock.Release, now time.Time) {
 		m.lastTick = m.lock.previousTick
 	}
 	if r.Hold > 0 {
+		m.lock.idle = true
 		m.lock.lastUntil(now.Add(r.Hold))
 		return
 	}
@@ -129,7 +133,7 @@ func (m *memo) released(r shedlock.Release, now time.Time) {
 func (m *memo) inspected(r shedlock.Record, sent, now time.Time) {
 	m.raiseTick(r.LastTick, sent)
 	if r.Paused() && !m.lock.live(now) {
-		m.lock = lock{owner: r.Owner, token: r.Token, since: r.Since}
+		m.lock = lock{owner: r.Owner, token: r.Token, since: r.Since, idle: true}
 		m.lock.lastUntil(now.Add(r.Left))
 	}
 }

@@ -40,9 +40,9 @@ type Entry struct {
 
 // A Restart tells [Guard.Restore] of a server that may have forgotten.
 type Restart struct {
-	// Late says that the server may have granted claims since. A lock that it
-	// lacks is still put back, to keep others out from now on, but its holder gets
-	// [shedlock.ErrLost].
+	// Late says that the server may have granted claims since. A task's lock that
+	// it lacks is still put back, to keep others out from now on, but its holder
+	// gets [shedlock.ErrLost]. A hold or a pause is not, as it may have been lifted.
 	Late bool
 	// Write stores those of the entries that belong on the server, which are no
 	// more than a batch. It reports which live locks the server lacked.
@@ -57,7 +57,7 @@ func (g *Guard) Restore(ctx context.Context, r Restart) error {
 	}
 	defer g.endRestore()
 	size, _ := g.store.BatchLimits()
-	for entries := range slices.Chunk(g.entries(), max(size, 1)) {
+	for entries := range slices.Chunk(g.entries(r.Late), max(size, 1)) {
 		lacked, err := r.Write(ctx, entries)
 		if err != nil {
 			return err
@@ -69,7 +69,7 @@ func (g *Guard) Restore(ctx context.Context, r Restart) error {
 	return nil
 }
 
-func (g *Guard) entries() []Entry {
+func (g *Guard) entries(late bool) []Entry {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	var live, rest []Entry
@@ -79,12 +79,16 @@ func (g *Guard) entries() []Entry {
 			Name: name, Owner: m.lock.owner, Token: m.lock.token, Since: m.lock.since,
 			LastTick: m.lastTick, TickAge: now.Sub(m.tickSeen), Run: m.run,
 		}
-		if m.lock.live(now) {
+		switch {
+		case m.empty(now):
+		case !m.lock.live(now):
+			rest = append(rest, e)
+		case late && m.lock.idle:
+			rest = append(rest, Entry{Name: name, LastTick: e.LastTick, TickAge: e.TickAge, Run: e.Run})
+		default:
 			e.Left = m.lock.until.Sub(now)
 			e.OwnsTick, e.PreviousTick = !m.lastTick.IsZero() && m.lock.tick.Equal(m.lastTick), m.lock.previousTick
 			live = append(live, e)
-		} else if !m.empty(now) {
-			rest = append(rest, e)
 		}
 	}
 	return append(live, rest...)
