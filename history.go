@@ -152,7 +152,7 @@ func (e *Executor) statusOfListed(ctx context.Context, lock Record) Status {
 
 func (v *view) status() Status {
 	s := Status{Record: v.lock, RunsErr: v.damage}
-	s.paused = v.Paused(v.locks[0])
+	s.paused = v.Paused(v.locks[0], v.now)
 	s.Waiting = !s.paused && v.Waiting(v.locks[0])
 	for _, run := range v.History(v.locks) {
 		s.Runs = append(s.Runs, Run{

@@ -166,14 +166,14 @@ func (r *recorder) takePauseStep(ctx context.Context, v *view, step runs.PauseSt
 	ctx = context.WithoutCancel(ctx)
 	confirmed := false
 	after, err := r.update(ctx, name, r.loadWithLocks, func(after *view) {
+		after.StepPause(after.locks[0], after.now) // A pause that replaced this one needs its end.
 		confirmed = after.ConfirmPause(v.Pause.ID, owner, after.locks[0], v.now)
 	})
 	switch {
 	case err != nil:
 	case confirmed:
 		return runs.InForce, nil
-	case after.Pause == nil && after.lock.Held && after.lock.Owner == owner:
-		// It was unlocked meanwhile, and must not be left in force.
+	case after.Overtaken(v.Pause.ID) && after.lock.Held && after.lock.Owner == owner:
 		_, err = r.e.setLockEnd(ctx, name, owner, after.HoldFor(after.now))
 	}
 	return runs.KeepLock, err

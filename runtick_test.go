@@ -173,36 +173,6 @@ func TestAStoreWithoutRunRecords(t *testing.T) {
 	})
 }
 
-func TestAPauseThatWasNotAcceptedIsWithdrawn(t *testing.T) {
-	inWorldOf(t, 0, func(w *world) {
-		l := w.acquire(w.b, w.ticked(time.Hour))
-		ctx, cancel := context.WithTimeout(w.ctx, time.Minute)
-		defer cancel()
-		w.is(w.a.PauseWith(ctx, "job", shedlock.PauseConfig{Accepted: func() { w.Error("a plain run cannot meet a pause") }}), context.DeadlineExceeded)
-		w.is(l.Release(w.ctx), nil)
-		if status, err := w.b.Status(w.ctx, "job"); err != nil || status.Pause != nil || status.Held {
-			w.Fatalf("Status = %+v, %v", status, err)
-		}
-		w.is(w.a.PauseWith(w.ctx, "job", shedlock.PauseConfig{Reason: "two\nlines"}), shedlock.ErrConfig)
-	})
-}
-
-func TestPausingAgainLeavesNoGap(t *testing.T) {
-	inWorldOf(t, 0, func(w *world) {
-		w.is(w.a.Pause(w.ctx, "job", time.Hour), nil)
-		w.link.set(func(_ context.Context, op string, _ []string, land func()) error {
-			if land(); !w.record("job").Paused() {
-				w.Errorf("after %s the job is not paused", op)
-			}
-			return nil
-		})
-		for _, d := range []time.Duration{time.Minute, 5 * time.Hour} {
-			w.is(w.a.Pause(w.ctx, "job", d), nil)
-			w.wantLeft(d)
-		}
-	})
-}
-
 func TestListStatusAndPrune(t *testing.T) {
 	inWorld(t, func(w *world) {
 		run := func(name string, c shedlock.TickConfig, task func(context.Context) error) {

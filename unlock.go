@@ -32,11 +32,11 @@ func (e *Executor) Unlock(ctx context.Context, name string, force bool) (Record,
 	var seen Record
 	if v != nil {
 		seen = v.lock
-	} else if seen, err = e.inspect(ctx, name); err != nil {
+	} else if seen, err = e.Inspect(ctx, name); err != nil {
 		return seen, err
 	}
 	was := seen
-	was.paused = v != nil
+	was.paused = was.paused || v != nil
 	switch {
 	case v == nil || force:
 	case v.Busy(v.locks[0]):

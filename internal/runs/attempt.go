@@ -115,7 +115,7 @@ func (r *Record) Foresee(p *Policy, run Run, l Lock, now Time) Verdict {
 	switch verdict := r.Admit(p, &run, l.LastTick, now); {
 	case verdict != Admitted || !l.Held:
 		return verdict
-	case l.Paused:
+	case r.Paused(l, now):
 		return Paused
 	case run.Slot != 0 || run.Manual && r.Waiting(l):
 		return Admitted

@@ -43,6 +43,8 @@ type Pause struct {
 	// Holder is the owner of the lock, once the pause is no longer pending. The
 	// pause then ends with that lock, whoever frees it.
 	Holder string `json:"holder,omitzero"`
+	// Ending says that its lock is being freed, and must not be taken for it again.
+	Ending bool `json:"ending,omitzero"`
 }
 
 func (p *Pause) over(now Time) bool { return p.Until != 0 && now >= p.Until }
@@ -83,7 +85,7 @@ func (r *Record) Release(p *Policy, run Run, delay time.Duration, now Time) time
 
 // HoldFor returns how much longer the job's lock should last with no run under it.
 func (r *Record) HoldFor(now Time) time.Duration {
-	if r.Pause != nil {
+	if r.Pause != nil && !r.Pause.Ending {
 		return min(Forever, now.Until(max(r.Hold.Until, r.Pause.Until)))
 	}
 	return min(Forever, now.Until(r.Hold.Until))
@@ -131,11 +133,17 @@ func (r *Record) StepPause(l Lock, now Time) PauseStep {
 // call that was decided at the time given. It reports whether that is final,
 // which it is not if the release of owner's run may have landed afterwards.
 func (r *Record) ConfirmPause(id, owner string, l Lock, decided Time) bool {
-	if r.Pause == nil || r.Pause.ID != id || !l.heldBy(owner) || !l.Paused && r.Hold.Pause != id && r.Hold.Unstable(decided) > 0 {
+	if r.Overtaken(id) || !l.heldBy(owner) || !l.Paused && r.Hold.Pause != id && r.Hold.Unstable(decided) > 0 {
 		return false
 	}
 	r.Pause.Holder = owner
 	return true
+}
+
+// Overtaken reports whether the pause id has been ended or replaced. Whoever
+// has just set the lock's end for it must then set that to [Record.HoldFor].
+func (r *Record) Overtaken(id string) bool {
+	return r.Pause == nil || r.Pause.ID != id || r.Pause.Ending
 }
 
 // Unpause prepares the end of the pause of an observed record. One that has no
@@ -144,19 +152,22 @@ func (r *Record) ConfirmPause(id, owner string, l Lock, decided Time) bool {
 // returns a time, it did nothing and must be called again after that.
 func (r *Record) Unpause(l Lock, now Time) (wait time.Duration) {
 	switch {
-	case r.Pause == nil || r.Pause.Holder != "":
-	case !r.Paused(l):
+	case r.Pause == nil:
+	case !r.Paused(l, now):
 		r.Pause = nil
-	case !l.Paused && r.Hold.Unstable(now) > 0:
+	case r.Pause.Holder == "" && !l.Paused && r.Hold.Unstable(now) > 0:
 		return r.Hold.Unstable(now)
 	default:
-		r.Pause.Holder = l.Owner
+		r.Pause.Holder, r.Pause.Ending = l.Owner, true
 	}
 	return 0
 }
 
-// Paused reports whether the lock of an observed record is kept for a pause.
-func (r *Record) Paused(l Lock) bool { return l.Paused || r.Pause != nil && r.Waiting(l) }
+// Paused reports whether the lock of an observed record is kept for a pause. One
+// that far outlasts its hold is, even if the store has lost the pause's write.
+func (r *Record) Paused(l Lock, now Time) bool {
+	return l.Paused || r.Waiting(l) && (r.Pause != nil || l.Left > now.Until(r.Hold.Until)+24*time.Hour)
+}
 
 // ChangeHold notes that the caller is about to make a waiting lock end at until.
 func (r *Record) ChangeHold(until, now Time) {
@@ -179,6 +190,6 @@ func (r *Record) DelayEnd(p *Policy, now Time) Time {
 // HeldTooLong reports whether the lock waits out a longer fixed delay than the job now has.
 func (r *Record) HeldTooLong(p *Policy, l Lock, now Time) bool {
 	end := r.DelayEnd(p, now)
-	return end != 0 && r.Pause == nil && r.Waiting(l) && r.Hold.Delay > p.FixedDelay.Milliseconds() &&
+	return end != 0 && r.Waiting(l) && !r.Paused(l, now) && r.Hold.Delay > p.FixedDelay.Milliseconds() &&
 		l.Left > now.Until(end)+releaseTime/2
 }
