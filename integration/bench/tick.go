@@ -84,14 +84,13 @@ type tickResult struct {
 	shares [nodeCount]float64
 }
 
-// summarize leaves out the first round, which connects and creates the records.
 func summarize(contender string, rounds []*round) tickResult {
 	result := tickResult{contender: contender}
 	var times []time.Duration
-	for _, r := range rounds[1:] {
+	for _, r := range rounds {
 		times = append(times, r.lastStart)
 		for node := range r.byNode {
-			result.shares[node] += float64(r.byNode[node].Load()) / float64(len(r.starts)*(len(rounds)-1))
+			result.shares[node] += float64(r.byNode[node].Load()) / float64(len(r.starts)*len(rounds))
 		}
 	}
 	slices.Sort(result.shares[:])
@@ -134,17 +133,18 @@ func (c tickCase) run(ctx context.Context, p peer, url string) (rounds []*round,
 	}
 	names := newNames(c.jobs)
 	runtime.GC()
-	if p.name == viaScheduler {
-		return c.schedule(ctx, nodes, names)
-	}
+	// A round that does not count connects, and creates the locks' records.
 	for range c.rounds + 1 {
 		r := newRound(time.Now().Add(20*time.Millisecond).Truncate(time.Millisecond), c.jobs)
 		if err := r.ask(ctx, nodes, names); err != nil {
 			return nil, err
 		}
+		if p.name == viaScheduler {
+			return c.schedule(ctx, nodes, names)
+		}
 		rounds = append(rounds, r)
 	}
-	return rounds, nil
+	return rounds[1:], nil
 }
 
 // ask has each node wake at the tick and ask for every lock, as a cron library
@@ -185,14 +185,13 @@ func (r *round) ask(ctx context.Context, nodes [nodeCount]locker, names []string
 
 // schedule runs a scheduler on each node for as many ticks as the case has rounds.
 func (c tickCase) schedule(ctx context.Context, nodes [nodeCount]locker, names []string) ([]*round, error) {
-	// The first tick that counts leaves the schedulers time to start.
-	first := time.Now().Add(c.period / 5).Truncate(time.Millisecond)
 	trigger, err := schedule.FixedRate(c.period)
 	if err != nil {
 		return nil, err
 	}
-	first = trigger.Next(first)
-	rounds := make([]*round, c.rounds+1)
+	// The first tick that counts leaves the schedulers time to start.
+	first := trigger.Next(time.Now().Add(max(c.period/2, time.Second/2)))
+	rounds := make([]*round, c.rounds)
 	for i := range rounds {
 		rounds[i] = newRound(first.Add(time.Duration(i)*c.period), c.jobs)
 	}
@@ -227,7 +226,7 @@ func (c tickCase) schedule(ctx context.Context, nodes [nodeCount]locker, names [
 			return nil, context.Cause(ctx)
 		}
 	}
-	time.Sleep(time.Until(rounds[c.rounds].tick.Add(c.period / 2)))
+	time.Sleep(time.Until(rounds[c.rounds-1].tick.Add(c.period / 2)))
 	for _, r := range rounds {
 		err = errors.Join(err, r.check())
 	}
