@@ -5,6 +5,7 @@ import (
 	"database/sql/driver"
 	"errors"
 	"net/url"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -201,6 +202,21 @@ func TestConnectionsToTheOldPrimaryAreDropped(t *testing.T) {
 		_, err := db.Exec(s.pick("SET SESSION TRANSACTION READ ONLY", "SET default_transaction_read_only = on", "PRAGMA query_only = on"))
 		s.ok(err)
 		s.take(p, "job")
+	})
+}
+
+// Pgpool-II sends a SELECT to a replica unless it starts with this comment.
+func TestReadsAskForThePrimary(t *testing.T) {
+	on(t, []*servers.Store{servers.Postgres}, func(s *site) {
+		db := s.pool("")
+		db.SetMaxOpenConns(1)
+		p, session := s.over(db), 0
+		s.ok(db.QueryRow("SELECT pg_backend_pid()").Scan(&session))
+		s.take(p, "job")
+		s.held(p, "job")
+		if read := s.text("SELECT query FROM pg_stat_activity WHERE pid = ?", session); !strings.HasPrefix(read, "/*NO LOAD BALANCE*/") {
+			s.Fatalf("the read was %s", read)
+		}
 	})
 }
 
