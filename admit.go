@@ -62,7 +62,7 @@ func (a *attempt) admit(ctx context.Context) error {
 	var verdict runs.Verdict
 	var reports []runs.Run
 	reporter := newReporter()
-	v, err = a.update(&a.lock.ctx, a.job.Name, a.load, func(v *view) {
+	v, err = a.update(&a.lock.ctx, a.job.Name, func(v *view) {
 		a.run.Started = a.ago(time.Since(a.started))
 		v.TakeOver(&a.run, v.now)
 		a.giveUp(v, runs.At(lastTick))
@@ -94,7 +94,7 @@ func (a *attempt) admit(ctx context.Context) error {
 func (a *attempt) beforeClaim(ctx context.Context) (v *view, err error) {
 	if a.request.Manual {
 		// What becomes of interrupted runs is for a node with the job's settings to say.
-		v, err = a.update(ctx, a.job.Name, a.loadWithLocks, func(*view) {})
+		v, err = a.updateWithLocks(ctx, a.job.Name, func(*view) {})
 	} else {
 		v, _, err = a.review(ctx, a.job, false)
 	}

@@ -87,7 +87,7 @@ func (a *attempt) writeStart(ctx context.Context, run runs.Run, taskEnded <-chan
 	var reports []runs.Run
 	reporter := newReporter()
 	// If this fails, the ending makes up for it or reports the error.
-	_, err := a.update(ctx, a.job.Name, a.load, func(v *view) {
+	_, err := a.update(ctx, a.job.Name, func(v *view) {
 		a.start(v, &run)
 		a.giveUp(v, run.Tick)
 		reports = a.takeReports(v, reporter)
@@ -173,7 +173,7 @@ func (a *attempt) end(ctx context.Context) {
 func (a *attempt) persist(ctx context.Context, change func(*view)) error {
 	backoff := retry.Backoff{First: 100 * time.Millisecond, Max: time.Second}
 	for {
-		_, err := a.update(context.WithoutCancel(ctx), a.job.Name, a.load, change)
+		_, err := a.update(context.WithoutCancel(ctx), a.job.Name, change)
 		if !retry.IsTransient(err) || time.Since(a.ended) > endingPatience || retry.Sleep(ctx, backoff.Next()) != nil {
 			return err
 		}
@@ -211,7 +211,7 @@ func (a *attempt) recordLoss(ctx context.Context) {
 	text := runs.ErrorText(a.err.Error())
 	if a.unrecorded == nil {
 		// The review that follows reports it.
-		_, _ = a.update(ctx, a.job.Name, a.load, func(v *view) { v.Lost(a.run.Owner, text) })
+		_, _ = a.update(ctx, a.job.Name, func(v *view) { v.Lost(a.run.Owner, text) })
 	} else if !a.request.Manual {
 		a.run.Error, a.run.GivenUp, a.run.Unreported = text, true, runs.WasInterrupted|runs.WasGivenUp
 		a.reports = []runs.Run{a.run}

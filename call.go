@@ -111,13 +111,18 @@ func entrywise[Q, R any](method func(context.Context, []Q) ([]R, error)) func(co
 	}
 }
 
-// forEach calls f for 0 to n-1, with enough calls at once to fill the store's batches.
-func (e *Executor) forEach(n int, f func(i int)) {
-	workers := 16
+// fullLoad returns how many calls at once fill the store's batches.
+func (e *Executor) fullLoad() int {
+	const unbatched = 32
 	if b, ok := e.provider.(Batcher); ok {
 		size, inFlight := b.BatchLimits()
-		workers = max(workers, size*inFlight)
+		return max(unbatched, size*inFlight)
 	}
+	return unbatched
+}
+
+// forEach calls f for 0 to n-1, a full load at a time.
+func (e *Executor) forEach(n int, f func(i int)) {
 	var next atomic.Int64
 	var wg sync.WaitGroup
 	work := func() {
@@ -125,7 +130,7 @@ func (e *Executor) forEach(n int, f func(i int)) {
 			f(int(i - 1))
 		}
 	}
-	for range min(n, workers) - 1 {
+	for range min(n, e.fullLoad()) - 1 {
 		wg.Go(work)
 	}
 	work()

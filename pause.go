@@ -70,7 +70,7 @@ func (e *Executor) PauseWith(ctx context.Context, name string, c PauseConfig) er
 
 // replacePause puts another pause, or none, in the place of the pause id.
 func (r *recorder) replacePause(ctx context.Context, name, id string, other *runs.Pause) error {
-	_, err := r.update(ctx, name, r.load, func(v *view) {
+	_, err := r.update(ctx, name, func(v *view) {
 		if v.Pause != nil && v.Pause.ID == id {
 			v.Pause = other
 		}
@@ -115,7 +115,7 @@ func (p *pauser) run(ctx context.Context) error {
 
 func (p *pauser) step(ctx context.Context) (done bool, err error) {
 	var step runs.PauseStep
-	v, err := p.update(ctx, p.name, p.loadWithLocks, func(v *view) {
+	v, err := p.updateWithLocks(ctx, p.name, func(v *view) {
 		recordLost := v.stored.Data == "" || v.damage != nil
 		if (!p.written || recordLost) && (v.Pause == nil || v.Pause.ID != p.pause.ID) {
 			pause := p.pause
@@ -165,7 +165,7 @@ func (r *recorder) takePauseStep(ctx context.Context, v *view, step runs.PauseSt
 	}
 	ctx = context.WithoutCancel(ctx)
 	confirmed := false
-	after, err := r.update(ctx, name, r.loadWithLocks, func(after *view) {
+	after, err := r.updateWithLocks(ctx, name, func(after *view) {
 		after.StepPause(after.locks[0], after.now) // A pause that replaced this one needs its end.
 		confirmed = after.ConfirmPause(v.Pause.ID, owner, after.locks[0], v.now)
 	})

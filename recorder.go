@@ -1,7 +1,6 @@
 package shedlock
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -36,6 +35,8 @@ type recorder struct {
 	// reads and swaps are unset unless the provider is a [RunStore] that shows owners.
 	reads operation[string, RunRecord]
 	swaps operation[RunRecord, bool]
+	// Holders have a limiter of their own, so that they do not wait behind reviews.
+	updates, lockUpdates limiter
 	// refused is the store's latest refusal to keep run records.
 	refused atomic.Pointer[refusedRecords]
 	warned  atomic.Bool
@@ -51,6 +52,7 @@ type refusedRecords struct {
 
 func (r *recorder) bind(e *Executor) {
 	r.e = e
+	r.updates.inProgress, r.lockUpdates.inProgress = make(chan struct{}, e.fullLoad()), make(chan struct{}, e.fullLoad())
 	if store, ok := e.provider.(RunStore); ok && !e.traits.NoOwner {
 		r.reads = newListOperation(e, store.ReadRuns, func(name string) string { return name })
 		r.swaps = newListOperation(e, store.SwapRuns, func(record RunRecord) string { return record.Name })
@@ -121,95 +123,6 @@ func (r *recorder) read(ctx context.Context, name string) (RunRecord, error) {
 func (r *recorder) swap(ctx context.Context, record RunRecord) (bool, error) {
 	reply := r.swaps.call(ctx, time.Now(), record)
 	return reply.Value, r.failure(ctx, record.Name, reply.Err)
-}
-
-// A view is a job's run record as it was read and, if asked for, its locks as
-// they were just afterwards.
-type view struct {
-	runs.Record
-	stored RunRecord
-	// damage says why the stored record was not understood. Record is then empty.
-	damage error
-	now    runs.Time
-
-	lock  Record
-	locks []runs.Lock
-	// inspected is when the locks were asked for, and interrupted says that they
-	// showed a run to be so.
-	inspected   time.Time
-	interrupted bool
-}
-
-func (r *recorder) load(ctx context.Context, name string) (*view, error) {
-	stored, err := r.read(ctx, name)
-	if err != nil {
-		return nil, err
-	}
-	v := &view{stored: stored, now: r.now()}
-	if v.Record, err = runs.Decode(stored.Data); err != nil {
-		v.damage = &StoreError{Op: "record", Name: name, Err: fmt.Errorf("the run record is damaged, and the next run starts a new one: %w", err)}
-	}
-	return v, nil
-}
-
-// loadWithLocks reads the locks after the record, and brings that up to date.
-func (r *recorder) loadWithLocks(ctx context.Context, name string) (*view, error) {
-	v, err := r.load(ctx, name)
-	if err != nil {
-		return nil, err
-	}
-	records, errs := make([]Record, v.Locks()), make([]error, v.Locks())
-	v.inspected = time.Now()
-	r.e.forEach(len(records), func(slot int) { records[slot], errs[slot] = r.e.inspect(ctx, runs.LockName(name, slot)) })
-	if err := cmp.Or(errs...); err != nil {
-		return nil, err
-	}
-	v.observe(records, r.now())
-	return v, nil
-}
-
-func (v *view) observe(records []Record, now runs.Time) {
-	v.lock, v.now = records[0], now
-	for _, record := range records {
-		v.locks = append(v.locks, lockOf(record))
-	}
-	v.interrupted = v.Observe(v.locks, now)
-}
-
-func lockOf(r Record) runs.Lock {
-	return runs.Lock{Held: r.Held, Paused: r.Paused(), Owner: r.Owner, Since: runs.At(r.Since), LastTick: runs.At(r.LastTick), Left: r.Left}
-}
-
-// update loads a record, changes it and stores it, again and again until nobody
-// else wrote meanwhile. change may meet its own write, if a reply was lost.
-func (r *recorder) update(ctx context.Context, name string, load func(context.Context, string) (*view, error), change func(*view)) (*view, error) {
-	backoff := retry.Backoff{First: time.Millisecond, Max: 100 * time.Millisecond}
-	for began, try := time.Now(), 1; ; try++ {
-		v, err := load(ctx, name)
-		if err != nil {
-			return nil, err
-		}
-		if change(v); !v.Exists() {
-			return v, nil
-		}
-		next := RunRecord{Name: name, Data: v.Encode(), Version: v.stored.Version}
-		if next.Data == v.stored.Data {
-			return v, nil
-		}
-		switch swapped, err := r.swap(ctx, next); {
-		case err != nil:
-			return nil, err
-		case swapped:
-			if v.damage != nil {
-				r.e.emit(ctx, Event{Kind: EventStoreError, Name: name, Err: v.damage})
-			}
-			return v, nil
-		case try > 1 && time.Since(began) > r.e.timeout:
-			return nil, storeError(ctx, "record", name, Transient(errors.New("other nodes kept changing the run record")))
-		case try > 1:
-			_ = retry.Sleep(ctx, backoff.Next()) // The next read fails if ctx has ended.
-		}
-	}
 }
 
 // Probe implements [runs.Recorder]. Only a write shows that a table can be had.

@@ -45,7 +45,7 @@ func (r *recorder) review(ctx context.Context, j *runs.Job, first bool) (*view, 
 	var reports []runs.Run
 	var step runs.PauseStep
 	reporter := newReporter()
-	v, err := r.update(ctx, j.Name, r.loadWithLocks, func(v *view) {
+	v, err := r.updateWithLocks(ctx, j.Name, func(v *view) {
 		if first {
 			v.SetSchedule(&j.Policy, v.now)
 		}
@@ -69,7 +69,7 @@ func (r *recorder) report(ctx context.Context, j *runs.Job, reports []runs.Run) 
 		j.Report(run)
 	}
 	// If this fails, another node repeats the reports.
-	_, _ = r.update(context.WithoutCancel(ctx), j.Name, r.load, func(v *view) { v.Reported(reports) })
+	_, _ = r.update(context.WithoutCancel(ctx), j.Name, func(v *view) { v.Reported(reports) })
 }
 
 // TakeMissed implements [runs.Recorder].
@@ -79,7 +79,7 @@ func (r *recorder) TakeMissed(ctx context.Context, j *runs.Job, lastTick, to tim
 	}
 	var from runs.Time
 	reporter := newReporter()
-	_, err := r.update(ctx, j.Name, r.load, func(v *view) {
+	_, err := r.update(ctx, j.Name, func(v *view) {
 		v.SetSchedule(&j.Policy, runs.At(to))
 		from = v.TakeMissed(reporter, runs.At(lastTick), runs.At(to))
 	})
@@ -94,7 +94,7 @@ func (r *recorder) TakeMissed(ctx context.Context, j *runs.Job, lastTick, to tim
 // as by a pause; one that comes later sees that this call may be on its way.
 func (r *recorder) changeHold(ctx context.Context, v *view, until runs.Time, d time.Duration) (changed bool, err error) {
 	seen := v.Hold
-	_, err = r.update(ctx, v.lock.Name, r.load, func(v *view) {
+	_, err = r.update(ctx, v.lock.Name, func(v *view) {
 		if changed = v.Hold == seen && v.Pause == nil; changed {
 			v.ChangeHold(until, v.now)
 		}

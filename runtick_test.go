@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -217,5 +218,35 @@ func TestListStatusAndPrune(t *testing.T) {
 		for _, err = range w.a.Prune(w.ctx, shedlock.PruneConfig{}) {
 		}
 		w.is(err, shedlock.ErrConfig)
+	})
+}
+
+// narrow swaps one run record at a time, each in 50 ms.
+type narrow struct {
+	*memory.Provider
+	busy chan struct{}
+}
+
+func (p narrow) SwapRuns(ctx context.Context, records []shedlock.RunRecord) ([]bool, error) {
+	p.busy <- struct{}{}
+	defer func() { <-p.busy }()
+	time.Sleep(50 * time.Millisecond)
+	return p.Provider.SwapRuns(ctx, records)
+}
+
+func TestRunsThatEndTogetherDoNotTimeEachOtherOut(t *testing.T) {
+	inWorldOf(t, 0, func(w *world) {
+		const count = 300
+		exec := shedlock.New(narrow{w.store, make(chan struct{}, 1)}, quiet)
+		var running sync.WaitGroup
+		for i := range count {
+			c := w.tickConfig(0)
+			c.Name = fmt.Sprint(i)
+			running.Go(func() { _, _ = exec.RunTick(w.ctx, c, nothing) })
+		}
+		// Each has an ending, and may have had its start written.
+		if running.Wait(); w.now() > 2*count*50*time.Millisecond {
+			w.Errorf("recording took %v", w.now())
+		}
 	})
 }

@@ -81,7 +81,7 @@ func (r *recorder) unpause(ctx context.Context, name string) (*view, error) {
 	}
 	for found := false; ; {
 		var wait time.Duration
-		v, err := r.update(ctx, name, r.loadWithLocks, func(v *view) {
+		v, err := r.updateWithLocks(ctx, name, func(v *view) {
 			found = found || v.Pause != nil
 			wait = v.Unpause(v.locks[0], v.now)
 		})
