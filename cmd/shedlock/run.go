@@ -85,7 +85,7 @@ behind. With --tick it is 1 if the job is running or paused.`,
 	f.Var(duration{value: &lock.Wait}, "wait", "try for this long while the lock is held or the store is down")
 	f.StringVar(&tick.oncePer, "once-per", "", "run once for each tick of this `schedule`, a duration or a cron expression")
 	f.StringVar(&tick.zone, "zone", "", "the time `zone` of the cron expression (default UTC)")
-	f.Uint16Var(&w.retries, "retries", 0, "with --once-per, let this `many` later starts repeat a tick that failed or was interrupted")
+	f.Uint16Var(&w.retries, "retries", 0, "with --once-per, let `N` later starts repeat a tick that failed or was interrupted")
 	f.Var(instant{&tick.manual}, "tick", "run by hand for this RFC 3339 time, even if that tick is done")
 	f.Var(duration{value: &w.command.Grace}, "grace", "the time from TERM to KILL; before a lock's end, at most a fifth of its lease")
 	f.Uint8Var(&w.skipCode, "skip-exit-code", 0, "exit with this `code` on a skip")
