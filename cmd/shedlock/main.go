@@ -138,7 +138,7 @@ Durations are written as 90s, 1h30m, 1d or PT20M. A bare number is milliseconds.
 	cobra.MousetrapHelpText = ""
 	store := newStoreFlag(root)
 	root.CompletionOptions.SetDefaultShellCompDirective(cobra.ShellCompDirectiveNoFileComp)
-	root.AddCommand(newRun(store), newSchedule(store), newImport(), newNext(),
+	root.AddCommand(newRun(store), newSchedule(store), newImport(), newRunNow(store), newNext(),
 		newList(store), newHistory(store), newPause(store), newUnlock(store), newPrune(store), newDoctor(store), newSchema())
 	return root
 }

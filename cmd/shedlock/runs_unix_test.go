@@ -52,3 +52,15 @@ func TestAcceptedPauseOutlivesItsCommand(t *testing.T) {
 	f.start("unlock", "job").exits(0)
 	f.start("run", "--name", "job", "--skip-exit-code", "3", "--", "true").exits(0)
 }
+
+func TestInterruptedRunByHandIsNoSuccess(t *testing.T) {
+	f := newFixture(t)
+	f.write("jobs.yaml", `jobs: [{name: job, cron: "@daily", command: "trap 'exit 0' INT; echo ready; while :; do sleep 0.1; done"}]`)
+	c := f.start("run-now", "jobs.yaml", "job")
+	c.await("ready")
+	c.signal(syscall.SIGINT)
+	c.exits(130)
+	if got := f.outcomes("job"); !slices.Equal(got, []shedlock.Outcome{shedlock.Interrupted}) || f.held("job") {
+		t.Errorf("the outcomes are %v; the lock is held: %v", got, f.held("job"))
+	}
+}

@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"time"
 
@@ -78,18 +77,6 @@ func (w *wrapper) try(ctx context.Context, exec *shedlock.Executor, task func(co
 		return exec.Try(ctx, w.command.Lock, task)
 	}
 	return exec.RunTick(ctx, shedlock.TickConfig{Config: w.command.Lock, Retries: int(w.retries), Manual: w.manual}, task)
-}
-
-// refusedByHand says why a run by hand was refused. It leaves other errors alone.
-func refusedByHand(err error) error {
-	refusal, ok := errors.AsType[*shedlock.Refusal](err)
-	switch {
-	case !ok:
-		return err
-	case refusal.Paused:
-		return fmt.Errorf(`%q is paused, so nothing was run; "shedlock unlock" ends the pause`, refusal.Name)
-	}
-	return fmt.Errorf(`%q is running, or its lock is still held, so nothing was run; "shedlock list" shows by whom`, refusal.Name)
 }
 
 // open connects to the store. With --wait it tries for that long, and leaves what
