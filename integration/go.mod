@@ -3,7 +3,6 @@ module github.com/shedlock-go/shedlock/integration
 go 1.26.0
 
 require (
-	github.com/Shopify/toxiproxy/v2 v2.11.0
 	github.com/anishathalye/porcupine v1.3.1
 	github.com/aws/aws-sdk-go-v2 v1.49.0
 	github.com/aws/aws-sdk-go-v2/config v1.33.26
@@ -15,7 +14,6 @@ require (
 	github.com/moby/moby/api v1.56.1
 	github.com/redis/go-redis/v9 v9.24.0
 	github.com/redis/rueidis v1.0.80
-	github.com/rs/zerolog v1.33.0
 	github.com/shedlock-go/shedlock v0.0.0-00010101000000-000000000000
 	github.com/shedlock-go/shedlock/dynamodb v0.0.0-00010101000000-000000000000
 	github.com/shedlock-go/shedlock/etcd v0.0.0-00010101000000-000000000000

@@ -10,9 +10,7 @@ import (
 	"syscall"
 	"time"
 
-	toxiproxy "github.com/Shopify/toxiproxy/v2"
-	"github.com/rs/zerolog"
-
+	"github.com/shedlock-go/shedlock/integration/proxy"
 	"github.com/shedlock-go/shedlock/integration/servers"
 )
 
@@ -24,7 +22,7 @@ type process struct {
 	// recorder notes the process's end.
 	recorder
 	// links are the node's own proxies, one for each server.
-	links []*toxiproxy.Proxy
+	links []*proxy.Proxy
 
 	cmd   *exec.Cmd
 	stdin io.WriteCloser
@@ -32,22 +30,17 @@ type process struct {
 
 // connect puts a proxy in front of each server.
 func (p *process) connect(s *servers.Server) error {
-	api := toxiproxy.NewServer(toxiproxy.NewMetricsContainer(nil), zerolog.Nop())
 	p.spec.Routes = routes{}
 	for _, member := range append([]*servers.Server{s}, s.Members...) {
 		if member.Addr == "" || p.spec.Routes[member.Addr] != "" {
 			continue
 		}
-		addr, err := servers.FreeAddr()
+		link, err := proxy.Listen(member.Addr)
 		if err != nil {
 			return err
 		}
-		link := toxiproxy.NewProxy(api, addr, addr, member.Addr)
-		if err := link.Start(); err != nil {
-			return err
-		}
 		p.links = append(p.links, link)
-		p.spec.Routes[member.Addr] = addr
+		p.spec.Routes[member.Addr] = link.Addr()
 	}
 	return nil
 }
@@ -115,6 +108,6 @@ func (p *process) failure(exit error) error {
 func (p *process) close() {
 	_ = p.kill()
 	for _, link := range p.links {
-		link.Stop()
+		link.Close()
 	}
 }

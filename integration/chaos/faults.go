@@ -35,15 +35,7 @@ func (t *trial) deck() []fault {
 		deck = append(deck, fault{"stall writes", (*trial).stallWrites})
 	}
 	if len(t.nodes[0].links) > 0 {
-		deck = append(deck,
-			network("delay", "latency", `"latency": 300, "jitter": 300`),
-			network("hold back", "latency", fmt.Sprintf(`"latency": %d`, (lease+lease/4).Milliseconds())),
-			network("drop", "timeout", `"timeout": 0`),
-			network("cut", "reset_peer", `"timeout": 0`),
-			network("cut short", "limit_data", `"bytes": 1500`),
-			fault{"deliver late", (*trial).deliverLate},
-			fault{"overtake", (*trial).overtake},
-		)
+		deck = append(deck, networkFaults...)
 	}
 	if t.store.leader != nil {
 		deck = append(deck, fault{"kill leader", (*trial).killLeader})

@@ -2,40 +2,52 @@ package main
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"math/rand/v2"
-	"strings"
 	"time"
+
+	"github.com/shedlock-go/shedlock/integration/proxy"
 )
 
-// network applies a toxic to the requests or the replies of some processes or all.
-func network(name, toxic, attributes string) fault {
+var networkFaults = []fault{
+	network("delay", func(p *proxy.Proxy) { p.Delay(400*time.Millisecond, 0) }, func(p *proxy.Proxy) { p.Delay(0, 400*time.Millisecond) }),
+	network("hold back", (*proxy.Proxy).HoldRequests, (*proxy.Proxy).HoldReplies),
+	network("drop", (*proxy.Proxy).DropRequests, (*proxy.Proxy).DropReplies),
+	network("cut", (*proxy.Proxy).Refuse, func(p *proxy.Proxy) { p.CutAfter(0, 1) }),
+	network("cut short", func(p *proxy.Proxy) { p.CutAfter(1500, 0) }, func(p *proxy.Proxy) { p.CutAfter(0, 1500) }),
+	{"deliver late", (*trial).deliverLate},
+	{"overtake", (*trial).overtake},
+}
+
+// network is a fault that harms the requests or the replies of some processes or all.
+func network(name string, requests, replies func(*proxy.Proxy)) fault {
 	return fault{name, func(t *trial, ctx context.Context, rng *rand.Rand) error {
-		chosen, stream := victims(rng, t.processes, len(t.processes)), []string{"upstream", "downstream"}[rng.IntN(2)]
-		defer heal(ctx, chosen)
-		err := poison(chosen, fmt.Sprintf(`{"type": %q, "stream": %q, "attributes": {%s}}`, toxic, stream, attributes))
+		chosen, harm := victims(rng, t.processes, len(t.processes)), requests
+		if rng.IntN(2) == 0 {
+			harm = replies
+		}
+		eachLink(chosen, harm)
 		pause(ctx, between(rng, lease/8, lease+lease/4))
-		return err
+		eachLink(chosen, (*proxy.Proxy).Heal)
+		return nil
 	}}
 }
 
 // deliverLate holds all requests until their impatient senders have given up, or
 // exited, and then delivers them.
 func (t *trial) deliverLate(ctx context.Context, _ *rand.Rand) error {
-	defer heal(ctx, t.processes)
-	err := holdRequests(t.processes, 1)
+	eachLink(t.processes, (*proxy.Proxy).HoldRequests)
 	t.outlastSenders(ctx)
-	return err
+	eachLink(t.processes, (*proxy.Proxy).Heal)
+	return nil
 }
 
-// overtake is deliverLate for half of the connections, so that a retry or a
+// overtake is deliverLate for the open connections alone, so that a retry or a
 // release can reach the store before the claim that it follows.
 func (t *trial) overtake(ctx context.Context, _ *rand.Rand) error {
-	defer heal(ctx, t.processes)
-	err := holdRequests(t.processes, 0.5)
+	eachLink(t.processes, (*proxy.Proxy).HoldOpenRequests)
 	pause(ctx, 3*impatience)
-	return err
+	eachLink(t.processes, (*proxy.Proxy).Heal)
+	return nil
 }
 
 // outlastSenders is called while no write can land. It waits until the claims
@@ -50,26 +62,10 @@ func (t *trial) outlastSenders(ctx context.Context) {
 	pause(ctx, impatience)
 }
 
-// holdRequests keeps back the requests on a share of the connections until [heal].
-func holdRequests(chosen []*process, share float64) error {
-	return poison(chosen, fmt.Sprintf(`{"type": "latency", "stream": "upstream", "toxicity": %g, "attributes": {"latency": %d}}`,
-		share, time.Hour.Milliseconds()))
-}
-
-func poison(chosen []*process, toxic string) error {
-	return forEach(chosen, func(p *process) (err error) {
-		for _, link := range p.links {
-			_, failure := link.Toxics.AddToxicJson(strings.NewReader(toxic))
-			err = errors.Join(err, failure)
-		}
-		return err
-	})
-}
-
-func heal(ctx context.Context, chosen []*process) {
+func eachLink(chosen []*process, do func(*proxy.Proxy)) {
 	for _, p := range chosen {
 		for _, link := range p.links {
-			link.Toxics.ResetToxics(ctx)
+			do(link)
 		}
 	}
 }

@@ -1,13 +1,10 @@
 package main
 
 import (
-	"io"
-	"net"
 	"testing"
 	"time"
 
 	"github.com/shedlock-go/shedlock"
-	"github.com/shedlock-go/shedlock/integration/servers"
 )
 
 // at returns an event of a node about a tick, which it asked for on time.
@@ -106,35 +103,5 @@ func TestOnlyWhatNobodyKnewIsTracedToARestart(t *testing.T) {
 		if h.check(); c.traced != (h.traced == 1) || c.traced != (len(h.violations) == 0) {
 			t.Errorf("%s: traced %d, violations %v", name, h.traced, h.violations)
 		}
-	}
-}
-
-func TestHeldRequestArrivesAfterItsSenderHasGone(t *testing.T) {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	servers.Require(t, err)
-	defer listener.Close()
-	p := new(process)
-	servers.Require(t, p.connect(&servers.Server{Addr: listener.Addr().String()}))
-	defer p.close()
-	servers.Require(t, holdRequests([]*process{p}, 1))
-	client, err := net.Dial("tcp", p.spec.Routes[listener.Addr().String()])
-	servers.Require(t, err)
-	_, err = io.WriteString(client, "claim")
-	servers.Require(t, err)
-	servers.Require(t, client.Close())
-	server, err := listener.Accept()
-	servers.Require(t, err)
-	defer server.Close()
-	read := func(wait time.Duration) string {
-		servers.Require(t, server.SetReadDeadline(time.Now().Add(wait)))
-		text, _ := io.ReadAll(server) // The text tells whether it timed out.
-		return string(text)
-	}
-	if text := read(300 * time.Millisecond); text != "" {
-		t.Fatalf("%q arrived at once", text)
-	}
-	heal(t.Context(), []*process{p})
-	if text := read(time.Minute); text != "claim" {
-		t.Fatalf("%q arrived", text)
 	}
 }

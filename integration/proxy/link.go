@@ -13,6 +13,8 @@ type link struct {
 	done           chan struct{} // closed with the connections
 	asked          bool          // the client spoke last
 	damaged        bool          // bytes were dropped
+	held           bool          // its requests are kept back
+	carried        [2]int        // bytes that count against a limit, by direction
 }
 
 // A chunk is what one read returned, and when.
@@ -67,8 +69,12 @@ func (p *Proxy) forward(l *link, direction int, from, to net.Conn) {
 			p.fire(c.data)
 		}
 		if p.admit(l, direction, c) {
+			n := p.allowance(l, direction, len(c.data))
 			// If the peer has gone, the other direction closes the link.
-			_, _ = to.Write(c.data)
+			_, _ = to.Write(c.data[:n])
+			if n < len(c.data) {
+				p.update(func() { p.closeLocked(l) })
+			}
 		}
 	}
 	p.update(func() { p.closeLocked(l) })
@@ -86,7 +92,7 @@ func (p *Proxy) admit(l *link, direction int, c chunk) bool {
 		}
 		p.mu.Lock()
 	}
-	for p.faults[direction].hold && p.openLocked(l) {
+	for (p.faults[direction].hold || l.held && direction == requests) && p.openLocked(l) {
 		p.changed.Wait()
 	}
 	if !p.openLocked(l) {
@@ -102,6 +108,17 @@ func (p *Proxy) admit(l *link, direction int, c chunk) bool {
 	}
 	l.asked = direction == requests
 	return true
+}
+
+// allowance returns how many of n more bytes the link may carry.
+func (p *Proxy) allowance(l *link, direction, n int) int {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if limit := p.faults[direction].limit; limit > 0 {
+		n = max(0, min(n, limit-l.carried[direction]))
+		l.carried[direction] += n
+	}
+	return n
 }
 
 func (p *Proxy) openLocked(l *link) bool {

@@ -41,6 +41,7 @@ const (
 type fault struct {
 	delay      time.Duration
 	hold, drop bool
+	limit      int // bytes after which a connection is cut, or zero
 }
 
 type trigger struct {
@@ -101,8 +102,27 @@ func (p *Proxy) Delay(request, reply time.Duration) {
 // has gone.
 func (p *Proxy) HoldRequests() { p.update(func() { p.faults[requests].hold = true }) }
 
+// HoldOpenRequests is HoldRequests for the connections that are open now, so that
+// a request on a new one can overtake theirs.
+func (p *Proxy) HoldOpenRequests() {
+	p.update(func() {
+		for l := range p.links {
+			l.held = true
+		}
+	})
+}
+
 // HoldReplies lets requests land and keeps replies back. Heal delivers them.
 func (p *Proxy) HoldReplies() { p.update(func() { p.faults[replies].hold = true }) }
+
+// DropRequests discards requests, and lets replies that are due arrive.
+func (p *Proxy) DropRequests() { p.update(func() { p.faults[requests].drop = true }) }
+
+// CutAfter closes each connection, in mid-message if need be, once it has carried
+// that many more bytes of requests or of replies. Zero sets no limit.
+func (p *Proxy) CutAfter(request, reply int) {
+	p.update(func() { p.faults[requests].limit, p.faults[replies].limit = request, reply })
+}
 
 // DropReplies lets requests land and discards replies.
 func (p *Proxy) DropReplies() { p.update(func() { p.faults[replies].drop = true }) }
@@ -133,7 +153,7 @@ func (p *Proxy) Heal() {
 	p.update(func() {
 		p.faults, p.refusing = [2]fault{}, false
 		for l := range p.links {
-			if l.damaged {
+			if l.held, l.carried = false, [2]int{}; l.damaged {
 				p.closeLocked(l)
 			}
 		}

@@ -133,6 +133,39 @@ func TestHeldRequestLandsAfterItsClientHasGone(t *testing.T) {
 	e.eventually("the request landed", func() bool { return e.heard.Load() == 1 })
 }
 
+func TestNewConnectionOvertakesHeldRequest(t *testing.T) {
+	e := newEcho(t)
+	conn := e.dial()
+	e.expect(conn, "a", "a")
+	e.HoldOpenRequests()
+	e.expect(conn, "b", "silence")
+	e.expect(e.dial(), "c", "c")
+	e.Heal()
+	e.expect(conn, "", "b")
+}
+
+func TestCutAfter(t *testing.T) {
+	e := newEcho(t)
+	conn := e.dial()
+	e.CutAfter(0, len("a\nbb"))
+	e.expect(conn, "a", "a")
+	e.expect(conn, "bbbb", "bb")
+	e.expect(conn, "", "closed")
+	e.Heal()
+	e.expect(e.dial(), "cccccc", "cccccc")
+}
+
+func TestDropRequests(t *testing.T) {
+	e := newEcho(t)
+	conn := e.dial()
+	e.HoldReplies()
+	e.expect(conn, "a", "silence")
+	e.eventually("the first request landed", func() bool { return e.heard.Load() == 1 })
+	e.DropRequests()
+	e.expect(conn, "b", "silence")
+	e.eventually("the second was dropped", func() bool { return e.Dropped() == len("b\n") })
+}
+
 func TestDropTheReplyToOneRequest(t *testing.T) {
 	e := newEcho(t)
 	conn, bystander := e.dial(), e.dial()
