@@ -76,6 +76,8 @@ func TestSQL(t *testing.T) {
 		{version4, pgTimestamp, "", ""}:                             "timezone=America/Los_Angeles",
 		{west, pgTimestamptz, "", ""}:                               "timezone=America/Los_Angeles",
 		{version6, pgTimestamptz, "", ""}:                           "timezone=Asia/Shanghai",
+		{east, pgTimestamptz, "usingDbTime", ""}:                    "timezone=UTC&session_timezone=Asia/Shanghai",
+		{version4, pgTimestamptz, "usingDbTime", ""}:                "timezone=UTC&session_timezone=America/Los_Angeles",
 	} {
 		tests[setup.String()] = func(t *testing.T) {
 			java, url := setup.open(t)
