@@ -2,149 +2,121 @@ package etcd
 
 import (
 	"context"
+	"errors"
 	"time"
 
-	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/shedlock-go/shedlock"
 	"github.com/shedlock-go/shedlock/providers/java"
+	"github.com/shedlock-go/shedlock/providers/storeutil"
 )
 
 // A lockValue is the state of a grant: the value of its key. The key's revision
 // would not do, since a stale Java holder overwrites the value in place.
 type lockValue string
 
-// acquire decides claims in one transaction, if each has a lease at hand. Those
-// that have none look first, so that a skip costs no lease, and no write.
-func (p *Provider) acquire(ctx context.Context, cs []shedlock.Claim) []shedlock.BatchAnswer {
-	now := time.Now()
-	answers, uses := make([]shedlock.BatchAnswer, len(cs)), make([]use, len(cs))
-	for i, c := range cs {
-		uses[i] = use{holder: holder{c.Name, c.Owner}, end: now.Add(c.For)}
+// Acquire implements [shedlock.Provider].
+func (p *Provider) Acquire(ctx context.Context, c shedlock.Claim) (shedlock.Answer, error) {
+	answers, err := p.acquire(ctx, []shedlock.Claim{c})
+	if err != nil {
+		return shedlock.Answer{}, err
 	}
-	if !p.leases.share(uses) {
-		p.look(ctx, cs, uses, answers)
-	}
-	added := java.Added(now, "")
-	results := p.apply(ctx, uses, &p.streaks.acquire, func(i int, lease clientv3.LeaseID) step {
-		return p.take(&cs[i], added+cs[i].Owner, lease)
-	})
-	for i := range cs {
-		a, u := &answers[i], &uses[i]
-		switch {
-		case u.idle:
-		case results[i].err != nil:
-			a.Err = results[i].err
-		default:
-			a.Answer, a.Err = p.taken(ctx, &cs[i], added, u, results[i].GetResponseTxn())
-		}
-	}
-	p.leases.settle(uses)
-	return answers
+	return answers[0].Answer, answers[0].Err
 }
 
-// look answers the claims without a lease that cannot win, and makes them idle.
-func (p *Provider) look(ctx context.Context, cs []shedlock.Claim, uses []use, answers []shedlock.BatchAnswer) {
-	ops := make([]op, 0, len(cs))
-	for i := range cs {
-		if uses[i].lease == nil {
-			ops = p.appendReads(ops, &cs[i])
-		}
+// AcquireBatch implements [shedlock.Batcher]. It takes one round trip for the
+// leases, unless idle ones suit, and one for a transaction that decides all claims.
+func (p *Provider) AcquireBatch(ctx context.Context, cs []shedlock.Claim) ([]shedlock.BatchAnswer, error) {
+	return inParts(ctx, cs, p.acquire)
+}
+
+func (p *Provider) acquire(ctx context.Context, cs []shedlock.Claim) ([]shedlock.BatchAnswer, error) {
+	added := java.Added(time.Now(), "")
+	needs := each(cs, func(c shedlock.Claim) need { return need{holder{name: c.Name, owner: c.Owner}, c.For} })
+	responses, leases, err := p.commitWithLeases(ctx, needs, func(i int, id clientv3.LeaseID) clientv3.Op {
+		return p.take(cs[i], added+cs[i].Owner, id)
+	})
+	if err != nil {
+		return nil, err
 	}
-	results := p.send(ctx, ops)
-	for i := range cs {
-		if uses[i].lease != nil {
+	answers := make([]shedlock.BatchAnswer, len(cs))
+	var repeats []int
+	read := make([]keys, len(cs))
+	for i, c := range cs {
+		a, h, branch := &answers[i], needs[i].holder, branchTaken(responses[i])
+		if branch[0].GetResponsePut() != nil {
+			p.leases.seenOn(h, leases[i].id)
+			a.Answer, a.Err = p.won(ctx, c, lockValue(added+c.Owner), branch)
 			continue
 		}
-		a, c := &answers[i], &cs[i]
-		e, n := entry{lock: found(results[0].ResponseOp)}, 1
-		if !c.Tick.IsZero() {
-			e.tick, n = found(results[1].ResponseOp), 2
+		read[i] = keysOf(branch)
+		if a.Answer, a.Err = judge(c, read[i]); a.Verdict == shedlock.Granted {
+			p.leases.seenOn(h, clientv3.LeaseID(read[i].lock.Lease))
+			repeats = append(repeats, i)
 		}
-		if a.Err = firstError(results[:n]); a.Err == nil {
-			a.Answer, a.Err = p.judge(ctx, c, e)
-		}
-		results = results[n:]
-		uses[i].idle = a.Err != nil || a.Verdict != 0
+		p.leases.unused(h, leases[i])
 	}
+	storeutil.Parallel(len(repeats), maxParallel, func(n int) {
+		i := repeats[n]
+		before, err := p.tickBefore(ctx, cs[i].Name, read[i].tick)
+		if answers[i].Err = err; err == nil {
+			answers[i].LastTick, _, answers[i].Err = parseTick(before)
+		}
+	})
+	return answers, nil
 }
 
-func (p *Provider) appendReads(ops []op, c *shedlock.Claim) []op {
-	ops = append(ops, get(p.locks+c.Name))
-	if !c.Tick.IsZero() {
-		ops = append(ops, get(p.ticks+c.Name))
+// take returns the transaction that writes a claim's keys if [shedlock.Claim.Judge]
+// would grant it, and otherwise reads them. The lock's key comes first.
+func (p *Provider) take(c shedlock.Claim, value string, id clientv3.LeaseID) clientv3.Op {
+	lock, tick := p.locks+c.Name, p.ticks+c.Name
+	free, put := all(writtenAt(lock, 0)), clientv3.OpPut(lock, value, clientv3.WithLease(id))
+	if c.Tick.IsZero() {
+		return when(free, then(put), clientv3.OpGet(lock))
 	}
-	return ops
+	// No condition on a value holds for a key that does not exist. So the test is
+	// whether the tick is done, and the writes are its other branch.
+	reads := then(clientv3.OpGet(lock), clientv3.OpGet(tick))
+	unlessDone := when(all(tickReached(tick, c.Tick)), reads, put, clientv3.OpPut(tick, tickValue(c.Tick, c.Owner), clientv3.WithPrevKV()))
+	return when(free, then(unlessDone), reads...)
 }
 
-// take returns the transaction that writes a claim's keys if it wins, and
-// otherwise reads them.
-func (p *Provider) take(c *shedlock.Claim, value string, lease clientv3.LeaseID) step {
-	lock := p.locks + c.Name
-	reads := p.appendReads(nil, c)
-	win := write(&pb.PutRequest{Key: []byte(lock), Value: []byte(value), Lease: int64(lease)})
-	if !c.Tick.IsZero() {
-		tick := p.ticks + c.Name
-		mark := write(&pb.PutRequest{Key: []byte(tick), Value: []byte(tickValue(c.Tick, c.Owner)), PrevKv: true})
-		win = nest(when(valueIs(tick, pb.Compare_GREATER, tickBound(c.Tick)), reads, win, mark))
+// branchTaken returns the responses of the innermost transaction that was run.
+func branchTaken(r response) []response {
+	branch := r.GetResponseTxn().GetResponses()
+	if branch[0].GetResponseTxn() != nil {
+		return branchTaken(branch[0])
 	}
-	return when(writtenAt(lock, 0), do(win), reads...)
+	return branch
 }
 
-// taken reads the reply to take, whose value was added and then the owner.
-func (p *Provider) taken(ctx context.Context, c *shedlock.Claim, added string, u *use, reply *pb.TxnResponse) (shedlock.Answer, error) {
-	rs := reply.GetResponses()
-	if inner := rs[0].GetResponseTxn(); inner != nil {
-		rs = inner.GetResponses()
+// won answers a claim from the responses to its writes.
+func (p *Provider) won(ctx context.Context, c shedlock.Claim, value lockValue, puts []response) (shedlock.Answer, error) {
+	a := shedlock.Answer{Verdict: shedlock.Granted, Token: puts[0].GetResponsePut().GetHeader().GetRevision(), State: value}
+	if c.Tick.IsZero() {
+		return a, nil
 	}
-	var tick *pb.ResponseOp
-	if len(rs) > 1 {
-		tick = rs[1]
-	}
-	put := rs[0].GetResponsePut()
-	if put == nil {
-		// The key of a repeat may be on this very lease, if a proxy sent it twice.
-		a, err := p.judge(ctx, c, entry{found(rs[0]), found(tick)})
-		if err == nil && a.Verdict != shedlock.Granted {
-			u.outcome = unused
-		}
-		return a, err
-	}
-	last, _, err := parseTick(tick.GetResponsePut().GetPrevKv())
-	if err != nil {
-		// If this fails too, the executor abandons the claim again.
-		_ = p.Release(ctx, shedlock.Release{Grant: shedlock.Grant{Name: c.Name, Owner: c.Owner}, Abandon: true})
-		return shedlock.Answer{}, err
-	}
-	return shedlock.Answer{
-		Verdict: shedlock.Granted, Token: put.GetHeader().GetRevision(),
-		State: lockValue(added + c.Owner), LastTick: last,
-	}, nil
-}
-
-// judge answers a claim that found e and wrote nothing. The answer has no
-// verdict if the lock is there to be taken.
-func (p *Provider) judge(ctx context.Context, c *shedlock.Claim, e entry) (shedlock.Answer, error) {
-	r, err := e.record(c.Name)
-	if err != nil {
-		return shedlock.Answer{}, err
-	}
-	if !r.Held || r.Owner != c.Owner {
-		if a := c.Judge(r); a.Verdict != shedlock.Granted {
-			return a, nil
-		}
-		return shedlock.Answer{}, nil
-	}
-	a := shedlock.Answer{Verdict: shedlock.Granted, Token: r.Token, State: lockValue(e.lock.Value)}
-	if e.tick != nil {
-		before, err := p.tickBefore(ctx, p.ticks+c.Name, e.tick)
-		if err == nil {
-			a.LastTick, _, err = parseTick(before)
-		}
-		if err != nil {
-			return shedlock.Answer{}, err
-		}
+	var err error
+	if a.LastTick, _, err = parseTick(puts[1].GetResponsePut().GetPrevKv()); err != nil {
+		// The claim overwrote a foreign value, which abandoning puts back.
+		return shedlock.Answer{}, errors.Join(err, p.abandon(ctx, holder{name: c.Name, owner: c.Owner}))
 	}
 	return a, nil
+}
+
+// judge answers a claim that found k and wrote nothing. It is granted only if it
+// is a repeat, and then lacks the last tick.
+func judge(c shedlock.Claim, k keys) (shedlock.Answer, error) {
+	r, err := k.record(c.Name)
+	switch {
+	case err != nil:
+		return shedlock.Answer{}, err
+	case r.Held && r.Owner == c.Owner:
+		return shedlock.Answer{Verdict: shedlock.Granted, Token: r.Token, State: lockValue(k.lock.Value)}, nil
+	}
+	if a := c.Judge(r); a.Verdict != shedlock.Granted {
+		return a, nil
+	}
+	return shedlock.Answer{}, errors.New("etcd refused a claim on a free lock")
 }

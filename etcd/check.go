@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 
+	"go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
@@ -43,12 +44,18 @@ func (p *Provider) Check(ctx context.Context) []shedlock.Finding {
 func (p *Provider) checkMember(ctx context.Context, endpoint string) (shedlock.Finding, uint64) {
 	f := shedlock.Finding{Check: "member", Severity: shedlock.Healthy}
 	s, err := p.client.Status(ctx, endpoint)
+	if errors.Is(err, rpctypes.ErrPermissionDenied) {
+		s, err = p.statusWithoutRoot(ctx, endpoint)
+	}
 	if err != nil {
 		f.Severity, f.Detail = shedlock.Warning, fmt.Sprintf("%s gives no status: %v", endpoint, err)
 		f.Remedy = "Start the member or correct its address; locks work while most members are up."
 		return f, 0
 	}
 	f.Detail = fmt.Sprintf("%s runs etcd %s with %.1f MB of data", endpoint, s.Version, float64(s.DbSize)/1e6)
+	if s.Version == "" {
+		f.Detail = endpoint + " answers, but tells its version and size only to root"
+	}
 	if faults := strings.Join(s.Errors, "; "); faults != "" {
 		f.Severity, f.Detail = shedlock.Danger, f.Detail+" and reports: "+faults
 		f.Remedy = "Bring most members up and in touch with each other, and see etcdctl alarm list."
@@ -57,6 +64,26 @@ func (p *Provider) checkMember(ctx context.Context, endpoint string) (shedlock.F
 		}
 	}
 	return f, s.Header.GetClusterId()
+}
+
+// statusWithoutRoot gets the part of a member's status that any user may ask for
+// in other ways: its cluster and, if allowed, the alarms. Some releases of etcd 3.6 give the
+// status itself only to root.
+func (p *Provider) statusWithoutRoot(ctx context.Context, endpoint string) (*clientv3.StatusResponse, error) {
+	conn, err := p.client.Dial(endpoint)
+	if err != nil {
+		return nil, err
+	}
+	defer conn.Close()
+	members, err := clientv3.NewClusterFromClusterClient(etcdserverpb.NewClusterClient(conn), p.client).MemberList(ctx)
+	if err != nil {
+		return nil, err
+	}
+	s := &clientv3.StatusResponse{Header: members.Header}
+	if reply, err := p.client.AlarmList(ctx); err == nil {
+		s.Errors = each(reply.Alarms, (*etcdserverpb.AlarmMember).String)
+	}
+	return s, nil
 }
 
 // checkHistory matters because each run adds revisions, which etcd keeps by
@@ -69,7 +96,7 @@ func (p *Provider) checkHistory(ctx context.Context) shedlock.Finding {
 	switch {
 	case errors.Is(err, rpctypes.ErrCompacted):
 	case err != nil:
-		f.Severity, f.Detail = shedlock.Warning, fmt.Sprintf("the history cannot be read: %v", explain(err))
+		f.Severity, f.Detail = shedlock.Warning, fmt.Sprintf("the history cannot be read: %v", classify(err))
 		f.Remedy = "Check that the server answers and that the user may read the locks."
 	default:
 		f.Detail = fmt.Sprintf("none of %d revisions has been compacted yet", reply.Header.Revision)

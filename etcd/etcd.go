@@ -12,7 +12,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync/atomic"
 	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
@@ -26,27 +25,30 @@ const (
 	// slack is the most that a lock outlasts its time while the leader stays:
 	// etcd grants no lease under 2 s by default, and sweeps every 500 ms.
 	slack = 2500 * time.Millisecond
+	// maxParallel is how many requests of one call may be in flight.
+	maxParallel = 32
 )
 
-// Provider is a [shedlock.Provider] on etcd. A grant must be extended and
-// released through the Provider that gave it.
+// Provider is a [shedlock.Provider] on etcd. A grant must be extended through
+// the Provider that gave it.
 type Provider struct {
-	commit committer
 	client *clientv3.Client
-	leases *pool
+	leases *leaseTable
 	env    string
-	// locks and ticks are the prefixes of a name's two keys.
-	locks, ticks string
-	ownsClient   bool
-	streaks      struct{ acquire, extend, release atomic.Bool }
+	// locks, ticks and runs are the prefixes of a name's three keys.
+	locks, ticks, runs string
+	ownsClient         bool
 }
 
 var (
-	_ shedlock.Provider = (*Provider)(nil)
-	_ shedlock.Batcher  = (*Provider)(nil)
-	_ shedlock.Lister   = (*Provider)(nil)
-	_ shedlock.Unlocker = (*Provider)(nil)
-	_ shedlock.Checker  = (*Provider)(nil)
+	_ shedlock.Provider       = (*Provider)(nil)
+	_ shedlock.Batcher        = (*Provider)(nil)
+	_ shedlock.BatchInspector = (*Provider)(nil)
+	_ shedlock.RunStore       = (*Provider)(nil)
+	_ shedlock.Pruner         = (*Provider)(nil)
+	_ shedlock.Lister         = (*Provider)(nil)
+	_ shedlock.Unlocker       = (*Provider)(nil)
+	_ shedlock.Checker        = (*Provider)(nil)
 )
 
 // An Option configures [New].
@@ -70,8 +72,8 @@ func New(client *clientv3.Client, options ...Option) (*Provider, error) {
 	if client == nil || client.ActiveConnection() == nil {
 		return nil, fmt.Errorf("%w: the etcd client has no connection; make it with clientv3.New", shedlock.ErrConfig)
 	}
-	p.commit, p.leases = newCommitter(client), newPool(clientv3.RetryLeaseClient(client))
-	p.locks, p.ticks = "shedlock:"+p.env+":", "shedlock-tick:"+p.env+":"
+	p.leases = newLeaseTable(client.Lease)
+	p.locks, p.ticks, p.runs = "shedlock:"+p.env+":", "shedlock-tick:"+p.env+":", "shedlock-run:"+p.env+":"
 	return p, nil
 }
 
@@ -92,44 +94,6 @@ func (p *Provider) Close() error {
 // Traits implements [shedlock.Provider]: etcd tells no time, and ends locks late.
 func (*Provider) Traits() shedlock.Traits { return shedlock.Traits{Slack: slack, NoClock: true} }
 
-// BatchLimits implements [shedlock.Batcher]. A call may read or compare two things.
-func (*Provider) BatchLimits() (size, flights int) { return maxOps / 2, 1 }
-
-// Acquire implements [shedlock.Provider].
-func (p *Provider) Acquire(ctx context.Context, c shedlock.Claim) (shedlock.Answer, error) {
-	a := p.acquire(ctx, []shedlock.Claim{c})[0]
-	return a.Answer, a.Err
-}
-
-// AcquireBatch implements [shedlock.Batcher].
-func (p *Provider) AcquireBatch(ctx context.Context, cs []shedlock.Claim) ([]shedlock.BatchAnswer, error) {
-	return unlessEnded(ctx, p.acquire(ctx, cs))
-}
-
-// Extend implements [shedlock.Provider]. A lock that was released with a hold
-// counts as lost.
-func (p *Provider) Extend(ctx context.Context, e shedlock.Extension) error {
-	return p.extend(ctx, []shedlock.Extension{e})[0]
-}
-
-// ExtendBatch implements [shedlock.Batcher].
-func (p *Provider) ExtendBatch(ctx context.Context, es []shedlock.Extension) ([]error, error) {
-	return unlessEnded(ctx, p.extend(ctx, es))
-}
-
-// Release implements [shedlock.Provider].
-func (p *Provider) Release(ctx context.Context, r shedlock.Release) error {
-	return p.release(ctx, []shedlock.Release{r})[0]
-}
-
-// ReleaseBatch implements [shedlock.Batcher].
-func (p *Provider) ReleaseBatch(ctx context.Context, rs []shedlock.Release) ([]error, error) {
-	return unlessEnded(ctx, p.release(ctx, rs))
-}
-
-func unlessEnded[R any](ctx context.Context, results []R) ([]R, error) {
-	if err := ctx.Err(); err != nil {
-		return nil, err
-	}
-	return results, nil
-}
+// BatchLimits implements [shedlock.Batcher]. etcd allows 128 operations in a
+// transaction by default, from which each level of nesting takes its own width.
+func (*Provider) BatchLimits() (size, inFlight int) { return 120, 1 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/shedlock-go/shedlock"
 	"github.com/shedlock-go/shedlock/providers"
+	"github.com/shedlock-go/shedlock/providers/java"
 )
 
 func TestURLSettings(t *testing.T) {
@@ -76,7 +77,7 @@ func FuzzRecord(f *testing.F) {
 	f.Add("ADDED:2026-01-02T03:04:05Z@", "2026-01-02T03:04:05+09:00@")
 	f.Add("", "2026-01-02T03:04:05.000Z")
 	f.Fuzz(func(t *testing.T, lock, tick string) {
-		e := entry{&mvccpb.KeyValue{Key: []byte("the-key"), Value: []byte(lock)}, &mvccpb.KeyValue{Key: []byte("the-key"), Value: []byte(tick)}}
+		e := keys{&mvccpb.KeyValue{Key: []byte("the-key"), Value: []byte(lock)}, &mvccpb.KeyValue{Key: []byte("the-key"), Value: []byte(tick)}}
 		r, err := e.record("name")
 		if err != nil {
 			if !strings.Contains(err.Error(), "the-key") {
@@ -85,7 +86,7 @@ func FuzzRecord(f *testing.F) {
 			return
 		}
 		// The server compares ticks as text, and must agree with the parser.
-		if !r.Held || tick <= tickBound(r.LastTick) || r.LastTick.Year() < 9999 && tick > tickBound(r.LastTick.Add(time.Millisecond)) {
+		if !r.Held || tick <= java.Time(r.LastTick) || r.LastTick.Year() < 9999 && tick > java.Time(r.LastTick.Add(time.Millisecond)) {
 			t.Fatalf("%q and %q were read as %+v", lock, tick, r)
 		}
 	})

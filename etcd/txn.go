@@ -5,10 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"sync"
 	"time"
 
-	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+	"go.etcd.io/etcd/api/v3/etcdserverpb"
+	"go.etcd.io/etcd/api/v3/mvccpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"google.golang.org/grpc/codes"
@@ -17,58 +17,103 @@ import (
 	"github.com/shedlock-go/shedlock"
 )
 
-const (
-	// maxOps is the most operations in one request. etcd allows 128 by default,
-	// from which each level of nesting takes its own width.
-	maxOps = 120
-	// shortCall is a time limit too short to be split between two tries.
-	shortCall = 3 * time.Second
-)
+// shortCall is a time limit too short to be split between two tries.
+const shortCall = 3 * time.Second
 
-// A result is the outcome of one operation.
-type result struct {
-	*pb.ResponseOp
-	err error
+// A response is etcd's reply to one operation of a transaction.
+type response = *etcdserverpb.ResponseOp
+
+// when returns a transaction that can be an operation of another.
+func when(conditions []clientv3.Cmp, then []clientv3.Op, otherwise ...clientv3.Op) clientv3.Op {
+	return clientv3.OpTxn(conditions, then, otherwise)
 }
 
-// send runs operations that do not depend on each other. They share a
-// transaction as far as the server allows, and otherwise go side by side.
-func (p *Provider) send(ctx context.Context, ops []op) []result {
-	results := make([]result, len(ops))
-	if len(ops) > 0 {
-		ctx, cancel := oneTry(ctx)
-		defer cancel()
-		p.sendInto(ctx, ops, results)
+func all(conditions ...clientv3.Cmp) []clientv3.Cmp { return conditions }
+
+func then(ops ...clientv3.Op) []clientv3.Op { return ops }
+
+// writtenAt holds for a key that does not exist if revision is zero.
+func writtenAt(key string, revision int64) clientv3.Cmp {
+	return clientv3.Compare(clientv3.ModRevision(key), "=", revision)
+}
+
+// found returns the key that a read found, or nil.
+func found(r response) *mvccpb.KeyValue {
+	if kvs := r.GetResponseRange().GetKvs(); len(kvs) > 0 {
+		return kvs[0]
 	}
-	return results
+	return nil
 }
 
-func (p *Provider) sendInto(ctx context.Context, ops []op, results []result) {
-	if len(ops) <= maxOps {
-		responses, err := p.sendTogether(ctx, ops)
-		if len(ops) == 1 || !divisible(err) {
-			for i := range results {
-				if results[i].err = err; err == nil {
-					results[i].ResponseOp = responses[i]
-				}
-			}
-			return
+// succeeded reports whether the conditions of a nested transaction held.
+func succeeded(r response) bool { return r.GetResponseTxn().GetSucceeded() }
+
+func each[A, B any](as []A, f func(A) B) []B {
+	bs := make([]B, len(as))
+	for i, a := range as {
+		bs[i] = f(a)
+	}
+	return bs
+}
+
+// commit runs ops in one transaction.
+func (p *Provider) commit(ctx context.Context, ops ...clientv3.Op) ([]response, error) {
+	ctx, cancel := oneTry(ctx)
+	defer cancel()
+	reply, err := p.client.Txn(ctx).Then(ops...).Commit()
+	if err != nil {
+		return nil, classify(err)
+	}
+	return reply.Responses, nil
+}
+
+// commitWithLeases gets a lease for each need, and commits the operation that op
+// returns for it. Where no lease is needed, op gets [clientv3.NoLease].
+func (p *Provider) commitWithLeases(ctx context.Context, needs []need, op func(i int, id clientv3.LeaseID) clientv3.Op) ([]response, []*lease, error) {
+	leases, err := p.leases.grant(ctx, needs)
+	if err != nil {
+		return nil, nil, err
+	}
+	ops := make([]clientv3.Op, len(needs))
+	for i, l := range leases {
+		id := clientv3.NoLease
+		if l != nil {
+			id = l.id
+		}
+		ops[i] = op(i, id)
+	}
+	responses, err := p.commit(ctx, ops...)
+	if tooLarge(err) || errors.Is(err, rpctypes.ErrPermissionDenied) {
+		// After any other error the write may have landed, even on a full database.
+		p.leases.discard(leases...)
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	for _, l := range leases {
+		if l != nil {
+			l.finish()
 		}
 	}
-	half := len(ops) / 2
-	var wg sync.WaitGroup
-	wg.Go(func() { p.sendInto(ctx, ops[:half], results[:half]) })
-	p.sendInto(ctx, ops[half:], results[half:])
-	wg.Wait()
+	return responses, leases, nil
 }
 
-func (p *Provider) sendTogether(ctx context.Context, ops []op) ([]*pb.ResponseOp, error) {
-	if lone := ops[0].GetRequestTxn(); lone != nil && len(ops) == 1 {
-		reply, err := p.commit(ctx, lone)
-		return []*pb.ResponseOp{nested(reply)}, explain(err)
+// inParts sends a batch, in halves if the server's --max-txn-ops or
+// --max-request-bytes is too low for it.
+func inParts[C, R any](ctx context.Context, calls []C, send func(context.Context, []C) ([]R, error)) ([]R, error) {
+	results, err := send(ctx, calls)
+	if len(calls) < 2 || !tooLarge(err) {
+		return results, err
 	}
-	reply, err := p.commit(ctx, &pb.TxnRequest{Success: ops})
-	return reply.GetResponses(), explain(err)
+	half := len(calls) / 2
+	if results, err = inParts(ctx, calls[:half], send); err != nil {
+		return nil, err
+	}
+	rest, err := inParts(ctx, calls[half:], send)
+	if err != nil {
+		return nil, err
+	}
+	return append(results, rest...), nil
 }
 
 // oneTry prepares ctx for a request. A member without a leader is to refuse it
@@ -84,21 +129,17 @@ func oneTry(ctx context.Context) (context.Context, context.CancelFunc) {
 	return ctx, func() {}
 }
 
-// divisible reports whether err refused a request, unmade, of which parts may succeed.
-func divisible(err error) bool {
+// tooLarge reports whether etcd, or gRPC before it, refused a request for its size.
+func tooLarge(err error) bool {
 	return errors.Is(err, rpctypes.ErrTooManyOps) || errors.Is(err, rpctypes.ErrRequestTooLarge) ||
-		errors.Is(err, rpctypes.ErrPermissionDenied) || oversized(err)
+		status.Code(err) == codes.ResourceExhausted && strings.Contains(err.Error(), "larger than max")
 }
 
-// oversized reports whether gRPC refused a request before etcd saw it.
-func oversized(err error) bool {
-	return status.Code(err) == codes.ResourceExhausted && strings.Contains(err.Error(), "larger than max")
-}
+const noSpaceRemedy = "compact and defragment etcd, then run etcdctl alarm disarm"
 
-// explain marks the errors that may pass, and adds a remedy to some others.
-func explain(err error) error {
+// classify marks transient errors, and adds a remedy to some others.
+func classify(err error) error {
 	switch {
-	case err == nil:
 	case errors.Is(err, rpctypes.ErrPermissionDenied):
 		return fmt.Errorf(`%w; the user needs readwrite on the prefixes "shedlock:" and "shedlock-tick:"`, err)
 	case errors.Is(err, rpctypes.ErrUserEmpty):
@@ -108,14 +149,14 @@ func explain(err error) error {
 	case status.Code(err) == codes.DeadlineExceeded:
 		// gRPC can see the deadline before the context does.
 		return fmt.Errorf("%w: %s", context.DeadlineExceeded, status.Convert(err).Message())
-	case passes(err), errors.Is(err, rpctypes.ErrLeaseNotFound):
+	case transient(err), errors.Is(err, rpctypes.ErrLeaseNotFound):
 		return shedlock.Transient(err)
 	}
 	return err
 }
 
-// passes reports whether err is due to the network, an election or overload.
-func passes(err error) bool {
+// transient reports whether err is due to the network, an election or overload.
+func transient(err error) bool {
 	s := status.Convert(err)
 	code := s.Code()
 	if known, ok := errors.AsType[rpctypes.EtcdError](err); ok {
@@ -125,5 +166,3 @@ func passes(err error) bool {
 	return code == codes.Unavailable || code == codes.DeadlineExceeded || errors.Is(err, rpctypes.ErrTooManyRequests) ||
 		s.Message() == "raft proposal dropped" || s.Message() == context.DeadlineExceeded.Error()
 }
-
-const noSpaceRemedy = "compact and defragment etcd, then run etcdctl alarm disarm"

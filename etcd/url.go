@@ -88,8 +88,8 @@ func open(ctx context.Context, u *url.URL) (providers.Store, error) {
 func (p *Provider) probe(ctx context.Context) error {
 	local := clientv3.WithSerializable()
 	_, err := p.client.Txn(ctx).Then(clientv3.OpGet(p.locks, local), clientv3.OpGet(p.ticks, local)).Commit()
-	if err != nil && passes(err) {
-		return fmt.Errorf("%w; check the address and, if the server uses TLS, the parameters tls, tls_ca, tls_cert and tls_key", explain(err))
+	if err != nil && transient(err) {
+		return fmt.Errorf("%w; check the address and, if the server uses TLS, the parameters tls, tls_ca, tls_cert and tls_key", classify(err))
 	}
-	return explain(err)
+	return classify(err)
 }

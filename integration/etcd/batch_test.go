@@ -16,7 +16,7 @@ func TestBatches(t *testing.T) {
 	runAll(t, versions, map[string]serverTest{
 		"FullSize":    testFullBatch,
 		"SmallLimits": testSmallLimits,
-		"AfterStreak": testMixedAfterStreak,
+		"Mixed":       testMixedBatch,
 	})
 }
 
@@ -53,13 +53,11 @@ func largestCycle(t *testing.T, b shedlock.Batcher) {
 }
 
 func testFullBatch(t *testing.T, s *servers.Server) {
-	var p *spy
-	want := []string{"Txn", "LeaseGrant", "Txn", "LeaseGrant", "Txn", "Txn"}
-	eventually(t, "each batch is one transaction", func() bool {
-		p = newSpy(t, s.URL)
-		return slices.Equal(p.during(func() { largestCycle(t, p) }), want)
-	})
-	largestCycle(t, p)
+	p := newSpy(t, s.URL)
+	want := []string{"LeaseGrant", "Txn", "LeaseGrant", "Txn", "Txn"}
+	if got := p.during(func() { largestCycle(t, p) }); !slices.Equal(got, want) {
+		t.Fatalf("three batches sent %v, want %v", got, want)
+	}
 }
 
 func testSmallLimits(t *testing.T, shared *servers.Server) {
@@ -68,8 +66,8 @@ func testSmallLimits(t *testing.T, shared *servers.Server) {
 	largestCycle(t, p)
 }
 
-// After batches in which all went well, one call that fails decides only itself.
-func testMixedAfterStreak(t *testing.T, s *servers.Server) {
+// A call that fails decides only itself.
+func testMixedBatch(t *testing.T, s *servers.Server) {
 	p, prefix := open(t, s.URL), unique()
 	fresh := func(names ...int) (claims []shedlock.Claim) {
 		for _, n := range names {

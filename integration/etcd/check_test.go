@@ -1,21 +1,25 @@
 package etcd_test
 
 import (
+	"context"
 	"errors"
+	"path"
 	"slices"
 	"strings"
 	"testing"
 
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
+	"google.golang.org/grpc"
 
 	"github.com/shedlock-go/shedlock"
+	"github.com/shedlock-go/shedlock/etcd"
 	"github.com/shedlock-go/shedlock/integration/servers"
 )
 
 func TestCheck(t *testing.T) {
 	t.Parallel()
-	runAll(t, versions, map[string]serverTest{"Endpoints": testEndpoints, "Full": testFullDatabase})
+	runAll(t, versions, map[string]serverTest{"Endpoints": testEndpoints, "Full": testFullDatabase, "StatusNeedsRoot": testStatusNeedsRoot})
 }
 
 func finds(t *testing.T, c shedlock.Checker, check string, severity shedlock.Severity, text string) {
@@ -32,9 +36,28 @@ func testEndpoints(t *testing.T, shared *servers.Server) {
 	one, other := servers.Private(t, shared.Store), servers.Private(t, shared.Store)
 	p := open(t, one.URL+","+other.Addr)
 	finds(t, p, "cluster", shedlock.Danger, "different clusters")
+	finds(t, openWithoutStatus(t, one.URL+","+other.Addr), "cluster", shedlock.Danger, "different clusters")
 	ok(t, other.Kill())
 	finds(t, p, "member", shedlock.Warning, other.Addr)
 	finds(t, p, "member", shedlock.Healthy, one.Addr)
+}
+
+// openWithoutStatus returns a provider to which every member refuses its status,
+// as etcd 3.6.4 does to all users but root.
+func openWithoutStatus(t *testing.T, url string) *etcd.Provider {
+	refuse := func(ctx context.Context, method string, request, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption) error {
+		if path.Base(method) == "Status" {
+			return rpctypes.ErrGRPCPermissionDenied
+		}
+		return invoke(ctx, method, request, reply, conn, options...)
+	}
+	p, err := etcd.New(dial(t, url, func(c *clientv3.Config) { c.DialOptions = []grpc.DialOption{grpc.WithChainUnaryInterceptor(refuse)} }))
+	ok(t, err)
+	return p
+}
+
+func testStatusNeedsRoot(t *testing.T, s *servers.Server) {
+	finds(t, openWithoutStatus(t, s.URL), "member", shedlock.Healthy, "only to root")
 }
 
 func testFullDatabase(t *testing.T, shared *servers.Server) {
@@ -49,6 +72,7 @@ func testFullDatabase(t *testing.T, shared *servers.Server) {
 		return err == nil && len(reply.Alarms) > 0
 	})
 	finds(t, p, "member", shedlock.Danger, "alarm disarm")
+	finds(t, openWithoutStatus(t, s.URL), "member", shedlock.Danger, "alarm disarm")
 	_, err := p.Acquire(t.Context(), claim("job", long))
 	mentions(t, err, "alarm disarm")
 }

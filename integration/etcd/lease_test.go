@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -21,7 +22,7 @@ func TestLeases(t *testing.T) {
 	runAll(t, versions, map[string]serverTest{
 		"NoneLeak":             testNoLeaseLeaks,
 		"RoundTrips":           testRoundTrips,
-		"SkipCostsNone":        testSkipCostsNoLease,
+		"LateClaim":            testLateClaim,
 		"ReleaseFreesNoOther":  testReleaseFreesNoOther,
 		"HoldNeverEndsEarly":   testHoldNeverEndsEarly,
 		"LateExtension":        testLateExtension,
@@ -76,31 +77,51 @@ func testNoLeaseLeaks(t *testing.T, shared *servers.Server) {
 
 func testRoundTrips(t *testing.T, s *servers.Server) {
 	p, name := newSpy(t, s.URL), unique()
-	second := int64(0)
-	// A round that a busy machine slows down needs new leases.
-	eventually(t, "six calls take six requests", func() bool {
-		second++
-		calls := p.during(func() {
-			g := take(t, p, ticked(name, second))
-			expect(t, p, claim(name, long), shedlock.Held)
-			ok(t, p.Extend(t.Context(), shedlock.Extension{Grant: g, For: 2 * long}))
-			release(t, p, g)
-			ok(t, p.Release(t.Context(), shedlock.Release{Grant: take(t, p, claim(unique(), long)), Hold: time.Minute}))
-		})
-		return slices.Equal(calls, slices.Repeat([]string{"Txn"}, 6))
+	var g shedlock.Grant
+	sends := func(want string, call func()) {
+		t.Helper()
+		if got := strings.Join(p.during(call), " "); got != want {
+			t.Errorf("sent %q, want %q", got, want)
+		}
+	}
+	sends("LeaseGrant Txn", func() { g = take(t, p, ticked(name, 1)) })
+	sends("LeaseGrant Txn", func() { expect(t, p, claim(name, long), shedlock.Held) })
+	sends("LeaseGrant Txn", func() { ok(t, p.Extend(t.Context(), shedlock.Extension{Grant: g, For: 2 * long})) })
+	sends("Txn LeaseTimeToLive", func() { inspect(t, p, name) })
+	sends("LeaseGrant Txn", func() { ok(t, p.Release(t.Context(), shedlock.Release{Grant: g, Hold: time.Minute})) })
+	sends("Txn", func() { release(t, p, g) })
+	// A round that a busy machine slows down needs a new lease.
+	eventually(t, "a claim uses the lease of the one before", func() bool {
+		release(t, p, take(t, p, claim(name, long)))
+		return slices.Equal(p.during(func() { release(t, p, take(t, p, claim(name, long))) }), []string{"Txn", "Txn"})
 	})
 }
 
-func testSkipCostsNoLease(t *testing.T, s *servers.Server) {
-	p, other, held, done := newSpy(t, s.URL), open(t, s.URL), unique(), unique()
-	take(t, other, claim(held, long))
-	release(t, other, take(t, other, ticked(done, 1)))
-	calls := p.during(func() {
-		expect(t, p, claim(held, long), shedlock.Held)
-		expect(t, p, ticked(done, 1), shedlock.TickDone)
-	})
-	if !slices.Equal(calls, []string{"Txn", "Txn"}) {
-		t.Fatalf("two skips sent %v", calls)
+// Claims that are abandoned while they are on their way must not spend their
+// ticks, nor take a lock for nobody.
+func testLateClaim(t *testing.T, s *servers.Server) {
+	p, other, used := newSpy(t, s.URL), open(t, s.URL), unique()
+	release(t, p, take(t, p, ticked(used, 1)))
+	claims := []shedlock.Claim{ticked(used, 2), ticked(unique(), 2), claim(unique(), long)}
+	land := p.holdBack()
+	answers, err := p.AcquireBatch(t.Context(), claims)
+	if err == nil {
+		err = answers[0].Err
+	}
+	is(t, err, errLinkDown)
+	var abandons []shedlock.Release
+	for _, c := range claims {
+		abandons = append(abandons, shedlock.Release{Grant: shedlock.Grant{Name: c.Name, Owner: c.Owner}, Abandon: true})
+	}
+	errs, err := p.ReleaseBatch(t.Context(), abandons)
+	ok(t, err)
+	is(t, errs[0], shedlock.ErrLost)
+	// On a busy machine the revocation can take longer than an abandon waits.
+	p.awaitRevocations(t)
+	landLate(t, land)
+	for _, c := range claims {
+		c.Owner = "test:2:" + unique()
+		take(t, other, c)
 	}
 }
 
@@ -120,8 +141,7 @@ func testReleaseFreesNoOther(t *testing.T, s *servers.Server) {
 	}
 }
 
-// The holds begin over more than a second, so that some get a lease that is new
-// and some one that is nearly too short.
+// The holds begin over more than a second, at different points of etcd's sweep.
 func testHoldNeverEndsEarly(t *testing.T, s *servers.Server) {
 	const hold = 1500 * time.Millisecond
 	p := open(t, s.URL)
@@ -188,19 +208,13 @@ func testLostReplies(t *testing.T, s *servers.Server) {
 	is(t, p.Release(t.Context(), shedlock.Release{Grant: held, Hold: 3 * long}), errLinkDown)
 
 	c := claim(unique(), 4*long)
-	p.onNextTxn(func(look func() error) error {
-		p.onNextTxn(dropReply)
-		return look()
-	})
+	p.onNextTxn(dropReply)
 	_, err := p.Acquire(t.Context(), c)
 	is(t, err, errLinkDown)
 	take(t, p, c)
 
 	twice := claim(unique(), 5*long)
-	p.onNextTxn(func(look func() error) error {
-		p.onNextTxn(func(send func() error) error { return errors.Join(send(), send()) })
-		return look()
-	})
+	p.onNextTxn(func(send func() error) error { return errors.Join(send(), send()) })
 	take(t, p, twice)
 
 	p.awaitRevocations(t)
@@ -208,6 +222,17 @@ func testLostReplies(t *testing.T, s *servers.Server) {
 	wantLeft(t, p, extended.Name, 2*long)
 	wantLeft(t, p, held.Name, 3*long)
 	wantLeft(t, p, c.Name, 4*long)
+
+	// The next extension finds the key on the lease of the one that got no reply.
+	ok(t, p.Extend(t.Context(), shedlock.Extension{Grant: extended, For: time.Second}))
+	wantLeft(t, p, extended.Name, 2*long)
+	p.onNextTxn(dropReply)
+	is(t, p.Extend(t.Context(), shedlock.Extension{Grant: extended, For: 3 * long}), errLinkDown)
+	ok(t, p.Extend(t.Context(), shedlock.Extension{Grant: extended, For: 4 * long}))
+	wantLeft(t, p, extended.Name, 4*long)
+	is(t, p.Extend(t.Context(), shedlock.Extension{Grant: held, For: 4 * long}), shedlock.ErrLost)
+	p.awaitRevocations(t)
+	wantLeft(t, p, held.Name, 3*long)
 }
 
 func testRevokedLease(t *testing.T, s *servers.Server) {

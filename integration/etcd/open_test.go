@@ -26,7 +26,7 @@ func TestOpen(t *testing.T) {
 
 func refuses(t *testing.T, url, want string) {
 	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	ctx, cancel := context.WithTimeout(t.Context(), 3*time.Second)
 	defer cancel()
 	_, err := providers.Open(ctx, url)
 	mentions(t, err, want)
@@ -66,7 +66,8 @@ func testPasswords(t *testing.T, shared *servers.Server) {
 	early := open(t, "etcd://app:"+servers.Password+"@"+s.Addr)
 	for user, prefixes := range map[string][]string{
 		"root":   nil,
-		"app":    {"shedlock:default:", "shedlock-tick:default:"},
+		"app":    {"shedlock:default:", "shedlock-tick:default:", "shedlock-run:default:"},
+		"locker": {"shedlock:default:", "shedlock-tick:default:"},
 		"nobody": {"other"},
 	} {
 		must(admin.UserAdd(ctx, user, servers.Password))
@@ -83,6 +84,12 @@ func testPasswords(t *testing.T, shared *servers.Server) {
 	refuses(t, as("nobody"), "readwrite")
 
 	inspect(t, early, "job")
+	locker := open(t, as("locker"))
+	release(t, locker, take(t, locker, ticked(unique(), 1)))
+	_, err := locker.ReadRuns(ctx, []string{"job"})
+	is(t, err, errors.ErrUnsupported)
+	mentions(t, err, "shedlock-run:default:")
+
 	p := open(t, as("app"))
 	largestCycle(t, p)
 	for _, f := range executor(p).Doctor(ctx) {

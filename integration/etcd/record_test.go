@@ -110,16 +110,13 @@ func testForeignRecords(t *testing.T, s *servers.Server) {
 		for _, value := range []string{"", "zzz"} {
 			p, name := open(t, s.URL), unique()
 			put(t, client, key(name), value)
-			// The second round has a lease at hand, and so writes without looking.
-			for range 2 {
-				answers, err := p.AcquireBatch(t.Context(), []shedlock.Claim{ticked(name, 1), ticked(unique(), 1)})
-				ok(t, err)
-				mentions(t, answers[0].Err, key(name))
-				if answers[1].Verdict != shedlock.Granted {
-					t.Fatalf("a good claim beside it got %+v", answers[1])
-				}
+			answers, err := p.AcquireBatch(t.Context(), []shedlock.Claim{ticked(name, 1), ticked(unique(), 1)})
+			ok(t, err)
+			mentions(t, answers[0].Err, key(name))
+			if answers[1].Verdict != shedlock.Granted {
+				t.Fatalf("a good claim beside it got %+v", answers[1])
 			}
-			_, err := p.Inspect(t.Context(), name)
+			_, err = p.Inspect(t.Context(), name)
 			mentions(t, err, key(name))
 			take(t, p, claim(name+"-good", time.Minute))
 			var listed []shedlock.Record

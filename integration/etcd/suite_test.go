@@ -23,6 +23,7 @@ func TestConformance(t *testing.T) {
 func testSuite(t *testing.T, s *servers.Server) {
 	client := dial(t, s.URL)
 	providertest.Run(t, func(t *testing.T) shedlock.Provider { return open(t, s.URL) }, providertest.Options{
+		Strict: true,
 		Delete: func(ctx context.Context, name string) error {
 			_, lockErr := client.Delete(ctx, lockKey(name))
 			_, tickErr := client.Delete(ctx, tickKey(name))
@@ -31,7 +32,6 @@ func testSuite(t *testing.T, s *servers.Server) {
 	})
 }
 
-// A client with a namespace is served through its own KV.
 func TestConformanceInNamespace(t *testing.T) {
 	t.Parallel()
 	s, space := servers.Shared(t, servers.Etcd34), "shedlock-test/"+unique()+"/"
