@@ -14,13 +14,13 @@ import (
 // settings of the collection that merge names or delete locks.
 func (p *Provider) Check(ctx context.Context) []shedlock.Finding {
 	var server hello
-	if err := p.ask(ctx, op("hello", 1), &server); err != nil {
+	if err := p.ask(ctx, doc("hello", 1), &server); err != nil {
 		return []shedlock.Finding{unchecked("replication", err)}
 	}
 	findings := []shedlock.Finding{server.finding()}
 
 	var collections listing[collectionInfo]
-	err := p.ask(ctx, bson.D{{Key: "listCollections", Value: 1}, {Key: "filter", Value: op("name", p.collection)}}, &collections)
+	err := p.ask(ctx, bson.D{{Key: "listCollections", Value: 1}, {Key: "filter", Value: doc("name", p.collection)}}, &collections)
 	switch {
 	case err != nil:
 		return append(findings, unchecked("collection", err))
@@ -30,7 +30,7 @@ func (p *Provider) Check(ctx context.Context) []shedlock.Finding {
 	findings = append(findings, collections.Cursor.FirstBatch[0].finding())
 
 	var indexes listing[indexInfo]
-	if err := p.ask(ctx, op("listIndexes", p.collection), &indexes); err != nil {
+	if err := p.ask(ctx, doc("listIndexes", p.collection), &indexes); err != nil {
 		return append(findings, unchecked("indexes", err))
 	}
 	before := len(findings)

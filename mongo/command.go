@@ -1,124 +1,118 @@
 package mongo
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo"
 
-	"github.com/shedlock-go/shedlock"
+	"github.com/shedlock-go/shedlock/providers/storeutil"
 )
 
-const maxTimeExpired = 50
-
-// passingCodes are the server's errors after which a call may succeed.
-var passingCodes = []int{
-	6, 7, 89, 9001, // a router lost its shard
-	91, 11600, // shutdown
-	134, 189, 10107, 11602, 13435, 13436, // an election
-	24, maxTimeExpired, 64, 262, // time limits
-	112, 11000, // a race that the server did not settle
-}
+// maxDeletes is how many deletions of one call may be in flight.
+const maxDeletes = 8
 
 var (
-	majority = bson.E{Key: "writeConcern", Value: op("w", "majority")}
-	upsert   = bson.E{Key: "upsert", Value: true}
+	majority = bson.E{Key: "writeConcern", Value: doc("w", "majority")}
+	// gather is the stage that turns any number of documents, even none, into one.
+	gather = doc("$facet", doc(foundField, bson.A{}))
 )
 
 // run sends a command to the primary. Unlike a collection's methods, a plain
 // command takes neither concerns nor a read preference from the client, and is
 // not repeated after a lost reply.
 func (p *Provider) run(ctx context.Context, command bson.D) (bson.Raw, error) {
-	if mongo.SessionFromContext(ctx) != nil {
-		ctx = mongo.NewSessionContext(ctx, nil)
+	// Marshaling here keeps the client's own codecs from changing what is stored.
+	raw, err := bson.Marshal(command)
+	if err != nil {
+		return nil, err
 	}
-	reply, err := p.db.RunCommand(ctx, encode(command)).Raw()
-	if err == nil {
-		return reply, nil
-	}
-	codes := slices.DeleteFunc(mongo.ErrorCodes(err), func(code int) bool { return code == 0 })
-	if _, limited := ctx.Deadline(); limited && slices.Contains(codes, maxTimeExpired) {
+	reply, err := p.db.RunCommand(mongo.NewSessionContext(ctx, nil), bson.Raw(raw)).Raw()
+	if _, limited := ctx.Deadline(); limited && hasCode(err, maxTimeExpired) {
 		// The driver has the server give up a round trip early. A blocked batch
 		// is split up only if it is seen to use all its time.
 		<-ctx.Done()
 	}
-	lasting := slices.ContainsFunc(codes, func(code int) bool { return !slices.Contains(passingCodes, code) })
-	if lasting || errors.Is(err, mongo.ErrClientDisconnected) {
-		return nil, err
-	}
-	return nil, shedlock.Transient(err)
+	return reply, classify(err)
 }
 
 // A written is the outcome of a write.
 type written struct {
-	// matched counts the documents that an update's filters matched.
-	matched int
-	// at is the write's place in a replica set's history; a lone server has none.
+	// changed counts the documents that an update modified or created.
+	changed int
+	// at is the write's place in a replica set's history; a single server has none.
 	at bson.RawValue
 }
 
-// update runs statements in order.
-func (p *Provider) update(ctx context.Context, statements ...bson.D) (written, error) {
-	reply, err := p.run(ctx, bson.D{{Key: "update", Value: p.collection}, {Key: "updates", Value: statements}, majority})
+// setAll is the statement that sets fields in all that filter matches.
+func setAll(filter, fields bson.D) bson.D {
+	return bson.D{{Key: "q", Value: filter}, {Key: "u", Value: bson.A{doc("$set", fields)}}, {Key: "multi", Value: true}}
+}
+
+func (p *Provider) update(ctx context.Context, collection string, statements ...bson.D) (written, error) {
+	reply, err := p.run(ctx, bson.D{{Key: "update", Value: collection}, {Key: "updates", Value: statements}, majority})
 	if err != nil {
 		return written{}, err
 	}
-	n, ok := reply.Lookup("n").AsInt64OK()
-	if !ok {
-		return written{}, errors.New("the server's reply to an update has no count")
+	var counts struct {
+		Modified int `bson:"nModified"`
+		Upserted []bson.Raw
 	}
-	return written{int(n), reply.Lookup("operationTime")}, nil
+	err = bson.Unmarshal(reply, &counts)
+	return written{counts.Modified + len(counts.Upserted), reply.Lookup("operationTime")}, err
 }
 
-// modify passes one document through pipeline and returns it, or nil if there is
-// none. A filter on the name alone spares the server its query planner.
-func (p *Provider) modify(ctx context.Context, name string, pipeline bson.A, more ...bson.E) (bson.Raw, error) {
-	reply, err := p.run(ctx, append(bson.D{
-		{Key: "findAndModify", Value: p.collection},
-		{Key: "query", Value: op("_id", name)},
-		{Key: "update", Value: pipeline},
-		{Key: "new", Value: true},
-		majority,
-	}, more...))
-	result, _ := reply.Lookup("value").DocumentOK()
-	return result, err
+// deleteEach reports for each filter whether it deleted a document. That takes a
+// command for each, since one for all would only tell their number.
+func (p *Provider) deleteEach(ctx context.Context, collection string, filters []bson.D) ([]bool, error) {
+	deleted, errs := make([]bool, len(filters)), make([]error, len(filters))
+	storeutil.Parallel(len(filters), maxDeletes, func(i int) {
+		statement := bson.D{{Key: "q", Value: filters[i]}, {Key: "limit", Value: 1}}
+		reply, err := p.run(ctx, bson.D{{Key: "delete", Value: collection}, {Key: "deletes", Value: bson.A{statement}}, majority})
+		n, _ := reply.Lookup("n").AsInt64OK()
+		deleted[i], errs[i] = n > 0, err
+	})
+	return deleted, cmp.Or(errs...)
 }
 
-// merge runs a pipeline that ends in $merge.
-func (p *Provider) merge(ctx context.Context, pipeline bson.A) (written, error) {
-	reply, err := p.aggregate(ctx, pipeline, majority)
-	return written{at: reply.Lookup("operationTime")}, err
-}
-
-func (p *Provider) aggregate(ctx context.Context, pipeline bson.A, concern bson.E) (bson.Raw, error) {
-	return p.run(ctx, bson.D{{Key: "aggregate", Value: p.collection}, {Key: "pipeline", Value: pipeline}, {Key: "cursor", Value: bson.D{}}, concern})
+func (p *Provider) aggregate(ctx context.Context, collection string, concern bson.E, stages ...bson.D) (bson.Raw, error) {
+	return p.run(ctx, bson.D{{Key: "aggregate", Value: collection}, {Key: "pipeline", Value: stages}, {Key: "cursor", Value: bson.D{}}, concern})
 }
 
 // A reading is some documents and the server's clock.
 type reading struct {
-	documents []document
+	documents []bson.Raw
 	now       time.Time
+}
+
+func (r reading) byName() map[string]bson.Raw {
+	found := make(map[string]bson.Raw, len(r.documents))
+	for _, d := range r.documents {
+		name, _ := d.Lookup("_id").StringValueOK()
+		found[name] = d
+	}
+	return found
 }
 
 // read returns what stages select. It sees only what a majority has, which no
 // election can undo, and at least the write after. The documents come inside one
 // result, so there is no cursor to close and a clock even if there are none.
-func (p *Provider) read(ctx context.Context, after written, stages ...any) (reading, error) {
-	concern := op("level", "majority")
+func (p *Provider) read(ctx context.Context, collection string, after written, stages ...bson.D) (r reading, err error) {
+	concern := doc("level", "majority")
 	if !after.at.IsZero() {
 		concern = append(concern, bson.E{Key: "afterClusterTime", Value: after.at})
 	}
-	reply, err := p.aggregate(ctx, append(stages, gather, op("$set", op(clockField, now))), bson.E{Key: "readConcern", Value: concern})
+	sent := time.Now()
+	reply, err := p.aggregate(ctx, collection, bson.E{Key: "readConcern", Value: concern}, append(stages, gather, doc("$set", doc(clockField, now)))...)
 	if err != nil {
-		return reading{}, err
+		return r, err
 	}
 	result, _ := reply.Lookup("cursor", "firstBatch", "0").DocumentOK()
-	var r reading
-	if r.now, err = clockOf(result); err != nil {
+	if r.now, err = p.observe(result.Lookup(clockField), sent); err != nil {
 		return r, err
 	}
 	found, _ := result.Lookup(foundField).ArrayOK()
@@ -126,28 +120,27 @@ func (p *Provider) read(ctx context.Context, after written, stages ...any) (read
 	if err != nil {
 		return r, fmt.Errorf("the server's reply has no documents: %w", err)
 	}
-	r.documents = make([]document, len(values))
-	for i, v := range values {
-		raw, _ := v.DocumentOK()
-		r.documents[i] = parseDocument(raw)
-	}
+	r.documents = each(values, func(v bson.RawValue) bson.Raw { return v.Value })
 	return r, nil
 }
 
-// readInto adds to found the documents of those names that have one, and
-// returns the server's clock.
-func (p *Provider) readInto(ctx context.Context, found map[string]*document, after written, names []string) (time.Time, error) {
-	r, err := p.read(ctx, after, named(names...))
-	for i := range r.documents {
-		found[r.documents[i].name] = &r.documents[i]
-	}
-	return r.now, err
+func (p *Provider) readNamed(ctx context.Context, collection string, after written, names []string) (reading, error) {
+	return p.read(ctx, collection, after, doc("$match", named(names...)))
 }
 
-func clockOf(result bson.Raw) (time.Time, error) {
-	t, ok := result.Lookup(clockField).TimeOK()
+// readClock reads no document. Unlike a ping, it needs a user with rights, a valid
+// namespace and a server that knows the operators that locks depend on.
+func (p *Provider) readClock(ctx context.Context) error {
+	_, err := p.readNamed(ctx, p.collection, written{}, []string{""})
+	return err
+}
+
+// observe returns the server's time from a reply to a request that left at sent.
+func (p *Provider) observe(clock bson.RawValue, sent time.Time) (time.Time, error) {
+	t, ok := timeOf(clock)
 	if !ok {
-		return t, errors.New("the server's reply does not tell its time; MongoDB 4.4 or later is needed")
+		return t, unsupported(errors.New("the server's reply does not tell its time"))
 	}
-	return t.UTC(), nil
+	p.clock.Observe(t, time.Millisecond, sent)
+	return t, nil
 }

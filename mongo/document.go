@@ -8,6 +8,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/bson"
 
 	"github.com/shedlock-go/shedlock"
+	"github.com/shedlock-go/shedlock/providers/rules"
 )
 
 // The fields of a lock's document. Java writes the first three and leaves the
@@ -23,8 +24,8 @@ const (
 	tickField       = "lastTick"
 	// previousTickField is the last tick as the token owner's claim found it.
 	previousTickField = "previousTick"
-	// stampField is a random number that tells which write last extended or
-	// released the lock.
+	// stampField is a random number that tells which write last changed the
+	// document, other than a claim.
 	stampField = "stamp"
 
 	// These two occur only in replies.
@@ -37,49 +38,52 @@ const maxToken = 1 << 62
 
 // A document is a stored lock.
 type document struct {
-	name, owner, tokenOwner string
-	until, since            time.Time
-	lastTick, previousTick  time.Time
-	token, stamp            int64
-	// err says why the document is not a lock. It is set for all that [mayTake]
-	// finds malformed.
+	rules.Entry
+	name string
+	// err says why the document is not a lock. It is set for all whose types fail
+	// [isFree].
 	err error
 }
 
 // parseDocument is strict about the fields that decide a claim. It passes over
-// the others if they are odd, since the next winner replaces them.
+// the others if they are odd, since the next winner replaces them. Nil is a name
+// without a document.
 func parseDocument(raw bson.Raw) (d document) {
+	if raw == nil {
+		return d
+	}
 	elements, err := raw.Elements()
-	dated := false
+	dated, tokenOwner := false, ""
 	for _, e := range elements {
 		v, ok := e.Value(), true
 		switch e.Key() {
 		case "_id":
 			d.name, ok = v.StringValueOK()
 		case untilField:
-			d.until, ok = timeOf(v)
+			d.Until, ok = timeOf(v)
 			dated = true
 		case sinceField:
-			d.since, _ = timeOf(v)
+			d.Since, _ = timeOf(v)
 		case ownerField:
-			d.owner, _ = v.StringValueOK()
+			d.Owner, _ = v.StringValueOK()
 		case tokenField:
-			d.token, ok = v.AsInt64OK()
+			d.Token, ok = v.AsInt64OK()
 			size, _ := v.AsFloat64OK()
 			ok = ok && math.Abs(size) < maxToken || v.Type == bson.TypeNull
 		case tokenOwnerField:
-			d.tokenOwner, _ = v.StringValueOK()
+			tokenOwner, _ = v.StringValueOK()
 		case tickField:
-			d.lastTick, ok = timeOf(v)
+			d.LastTick, ok = timeOf(v)
 			ok = ok || v.Type == bson.TypeNull
 		case previousTickField:
-			d.previousTick, _ = timeOf(v)
-		case stampField:
-			d.stamp, _ = v.Int64OK()
+			d.PreviousTick, _ = timeOf(v)
 		}
 		if !ok {
 			err = fmt.Errorf("its %s is an unusable %v", e.Key(), v.Type)
 		}
+	}
+	if tokenOwner != d.Owner {
+		d.Token = 0 // Java has taken the lock since.
 	}
 	// A bare _id is how an upsert starts, so it has to count as free.
 	if err == nil && !dated && len(elements) != 1 {
@@ -96,30 +100,16 @@ func timeOf(v bson.RawValue) (time.Time, bool) {
 	return t.UTC(), ok
 }
 
-func (d *document) record(now time.Time) shedlock.Record {
-	left := max(0, d.until.Sub(now))
-	r := shedlock.Record{Name: d.name, Held: left > 0, Owner: d.owner, Since: d.since, Left: left, LastTick: d.lastTick, Now: now}
-	if d.tokenOwner == d.owner {
-		r.Token = d.token
-	}
-	return r
-}
-
-// answer tells the outcome of c from the document as c's write left it.
-func (d *document) answer(c shedlock.Claim, now time.Time) (shedlock.Answer, error) {
+// answer tells the outcome of c from the document as c's write left it. A claim
+// that won now counts as a repeat. One that would win now was too late, or the lock
+// was freed between its write and the read.
+func (d document) answer(c shedlock.Claim, serverTime time.Time) (shedlock.Answer, error) {
 	if d.err != nil {
 		return shedlock.Answer{}, d.err
 	}
-	r := d.record(now)
-	if r.Held && r.Owner == c.Owner {
-		return d.granted(), nil
+	a, next := rules.Acquire(d.Entry, rules.At(serverTime), c)
+	if next != nil {
+		return shedlock.Answer{}, errUndecided
 	}
-	if a := c.Judge(r); a.Verdict != shedlock.Granted {
-		return a, nil
-	}
-	return shedlock.Answer{}, errUndecided
-}
-
-func (d *document) granted() shedlock.Answer {
-	return shedlock.Answer{Verdict: shedlock.Granted, Token: d.token, LastTick: d.previousTick}
+	return a, nil
 }

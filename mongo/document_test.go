@@ -14,7 +14,7 @@ import (
 func FuzzDocument(f *testing.F) {
 	c, now := shedlock.Claim{Name: "job", Owner: "me", For: time.Second}, time.UnixMilli(1000)
 	for _, until := range []any{bson.DateTime(2000), bson.DateTime(1000), "soon", int64(2000), bson.A{}} {
-		f.Add([]byte(encode(bson.D{{Key: "_id", Value: "job"}, {Key: untilField, Value: until}, {Key: ownerField, Value: "me"}, {Key: tokenField, Value: 7}})))
+		f.Add(marshal(f, bson.D{{Key: "_id", Value: "job"}, {Key: untilField, Value: until}, {Key: ownerField, Value: "me"}, {Key: tokenField, Value: 7}}))
 	}
 	f.Add([]byte{})
 	f.Fuzz(func(t *testing.T, raw []byte) {
@@ -23,28 +23,25 @@ func FuzzDocument(f *testing.F) {
 		if (err == nil) == (a.Verdict == 0) {
 			t.Fatalf("got %+v with error %v", a, err)
 		}
-		if a.Verdict == shedlock.Granted && (!bytes.Contains(raw, []byte("\x09lockUntil\x00")) || !bytes.Contains(raw, []byte("\x00me\x00")) || !d.until.After(now)) {
+		if a.Verdict == shedlock.Granted && (!bytes.Contains(raw, []byte("\x09lockUntil\x00")) || !bytes.Contains(raw, []byte("\x00me\x00")) || !d.Until.After(now)) {
 			t.Fatalf("%v is a win", bson.Raw(raw))
 		}
 	})
 }
 
-func TestEncodeAgreesWithTheDriver(t *testing.T) {
-	d := op("all", bson.A{
-		nil, "$text", true, int64(-1), bson.DateTime(5), bson.D{}, bson.A{}, isLive, isLive.Index(0).Value(),
-		[]bson.D{op("a", "b")}, make([]string, 500), []int64{1, 2}, []bson.DateTime{3},
-	})
-	want, err := bson.Marshal(d)
-	if got := encode(d); err != nil || !bytes.Equal(got, want) {
-		t.Fatalf("got %v, want %v (%v)", got, bson.Raw(want), err)
+func marshal(t testing.TB, d bson.D) []byte {
+	raw, err := bson.Marshal(d)
+	if err != nil {
+		t.Fatal(err)
 	}
+	return raw
 }
 
 // An arbiter or a router would take the integration tests several more servers.
 func TestTopologyWarnings(t *testing.T) {
-	for _, reply := range []bson.D{op("arbiters", []string{"h:1"}), op("msg", "isdbgrid")} {
+	for _, reply := range []bson.D{doc("arbiters", []string{"h:1"}), doc("msg", "isdbgrid")} {
 		var h hello
-		err := bson.Unmarshal(encode(append(reply, bson.E{Key: "isWritablePrimary", Value: true})), &h)
+		err := bson.Unmarshal(marshal(t, append(reply, bson.E{Key: "isWritablePrimary", Value: true})), &h)
 		if f := h.finding(); err != nil || f.Severity != shedlock.Warning {
 			t.Errorf("%v gives %+v (%v)", reply, f, err)
 		}

@@ -9,29 +9,39 @@
 package mongo
 
 import (
-	"context"
-	"errors"
-
-	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo"
 
 	"github.com/shedlock-go/shedlock"
+	"github.com/shedlock-go/shedlock/providers/storeclock"
 )
 
 // defaultCollection is Java's name for the collection.
 const defaultCollection = "shedLock"
 
-// Provider is a [shedlock.Provider] that keeps one document for each name. It
-// has all the optional interfaces, and is safe for concurrent use.
+// Provider is a [shedlock.Provider] that keeps one document for each name. It is
+// safe for concurrent use.
 type Provider struct {
 	db         *mongo.Database
 	collection string
+	clock      storeclock.Clock
 }
+
+var (
+	_ shedlock.Provider       = (*Provider)(nil)
+	_ shedlock.Batcher        = (*Provider)(nil)
+	_ shedlock.BatchInspector = (*Provider)(nil)
+	_ shedlock.RunStore       = (*Provider)(nil)
+	_ shedlock.Lister         = (*Provider)(nil)
+	_ shedlock.Pruner         = (*Provider)(nil)
+	_ shedlock.Unlocker       = (*Provider)(nil)
+	_ shedlock.Checker        = (*Provider)(nil)
+)
 
 // An Option changes a default of [New].
 type Option func(*Provider)
 
-// WithCollection names the collection. The default is Java's, "shedLock".
+// WithCollection names the collection. The default is Java's, "shedLock". Run
+// records are kept in a second one, whose name adds "Runs".
 func WithCollection(name string) Option { return func(p *Provider) { p.collection = name } }
 
 // New returns a provider that keeps its locks in db. It makes no call; the
@@ -47,55 +57,6 @@ func New(db *mongo.Database, opts ...Option) *Provider {
 // Traits implements [shedlock.Provider].
 func (*Provider) Traits() shedlock.Traits { return shedlock.Traits{} }
 
-// Acquire implements [shedlock.Provider].
-//
-// Its filter is the name alone. So a refusal is a write that changes nothing,
-// not a duplicate key, and the server itself settles a race for a new name.
-// Such a write still waits until a majority has what it found, which makes a
-// repeated claim as safe as the first.
-func (p *Provider) Acquire(ctx context.Context, c shedlock.Claim) (shedlock.Answer, error) {
-	if c.Tick.IsZero() {
-		return p.acquireWithoutTick(ctx, c)
-	}
-	result, err := p.modify(ctx, c.Name, takeIfFree(c), upsert, bson.E{Key: "fields", Value: withClock})
-	if err != nil {
-		return shedlock.Answer{}, err
-	}
-	now, err := clockOf(result)
-	if err != nil {
-		return shedlock.Answer{}, err
-	}
-	raw, _ := result.Lookup(foundField).DocumentOK()
-	d := parseDocument(raw)
-	return d.answer(c, now)
-}
-
-// acquireWithoutTick spares the server the cost of adding its clock to the
-// reply, since the owner tells the verdict. A refusal then has no time left.
-func (p *Provider) acquireWithoutTick(ctx context.Context, c shedlock.Claim) (shedlock.Answer, error) {
-	raw, err := p.modify(ctx, c.Name, takeIfFree(c), upsert)
-	if err != nil {
-		return shedlock.Answer{}, err
-	}
-	switch d := parseDocument(raw); {
-	case d.err != nil:
-		return shedlock.Answer{}, d.err
-	case d.owner == c.Owner:
-		return d.granted(), nil
-	}
-	return shedlock.Answer{Verdict: shedlock.Held}, nil
-}
-
-// Extend implements [shedlock.Provider].
-func (p *Provider) Extend(ctx context.Context, e shedlock.Extension) error {
-	return p.applyOne(ctx, extending([]shedlock.Extension{e}))
-}
-
-// Release implements [shedlock.Provider].
-func (p *Provider) Release(ctx context.Context, r shedlock.Release) error {
-	return p.applyOne(ctx, releasing([]shedlock.Release{r}))
-}
-
-// errUndecided is for a call whose record changed between its write and the
-// read that was to tell its outcome.
-var errUndecided = shedlock.Transient(errors.New("the record changed while the call was in flight"))
+// BatchLimits implements [shedlock.Batcher]. The server works through a batch on
+// one thread, so several of this size finish sooner than a large one.
+func (*Provider) BatchLimits() (size, inFlight int) { return 100, 1 }

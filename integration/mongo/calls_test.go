@@ -49,6 +49,7 @@ func TestOneRoundTripEach(t *testing.T) {
 	t.Parallel()
 	var w watcher
 	f := standalone(t, w.options())
+	f.inspect("job") // The first call of a provider also reads the server's clock.
 	one := func(what string, call func()) {
 		before := w.commands.Load()
 		call()

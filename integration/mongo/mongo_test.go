@@ -15,6 +15,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
 
 	"github.com/shedlock-go/shedlock"
+	"github.com/shedlock-go/shedlock/integration/proxy"
 	"github.com/shedlock-go/shedlock/integration/servers"
 	"github.com/shedlock-go/shedlock/mongo"
 	"github.com/shedlock-go/shedlock/providers"
@@ -32,13 +33,61 @@ func TestConformance(t *testing.T) {
 			t.Parallel()
 			s := servers.Shared(t, st)
 			f := newFixture(t, s.URL)
+			suite := providertest.Options{Strict: true, ClaimsCarryDeadline: true}
+			suite.Delete = func(ctx context.Context, name string) error {
+				_, err := f.locks.DeleteOne(ctx, bson.M{"_id": name})
+				return err
+			}
+			if st == servers.Mongo {
+				suite.OpenThroughLink = func(t *testing.T) (shedlock.Provider, providertest.Link) {
+					link := proxy.New(t, s.Addr)
+					return open(t, link.URL(with(s.URL, "collection="+f.locks.Name()))), link
+				}
+			}
 			providertest.Run(t,
 				func(t *testing.T) shedlock.Provider { return open(t, with(s.URL, "collection="+f.locks.Name())) },
-				providertest.Options{Delete: func(ctx context.Context, name string) error {
-					_, err := f.locks.DeleteOne(ctx, bson.M{"_id": name})
-					return err
-				}})
+				suite)
 		})
+	}
+}
+
+// TestLateClaims has a server of its own, since it stalls all writes.
+func TestLateClaims(t *testing.T) {
+	t.Parallel()
+	s := servers.Private(t, servers.Mongo)
+	f := newFixture(t, s.URL)
+	f.release(f.take("used"))
+	storeURL, admin := with(s.URL, "collection="+f.locks.Name()), f.locks.Database().Client().Database("admin")
+	link := proxy.New(t, s.Addr)
+	for name, fault := range map[string]func(owner string) (end func()){
+		"held in the network": func(owner string) func() {
+			link.OnRequest(owner, link.HoldRequests)
+			return link.Heal
+		},
+		"stalled by a backup": func(string) func() {
+			must(t, admin.RunCommand(f.ctx, bson.D{{Key: "fsync", Value: 1}, {Key: "lock", Value: true}}).Err())
+			return func() { must(t, admin.RunCommand(f.ctx, bson.D{{Key: "fsyncUnlock", Value: 1}}).Err()) }
+		},
+	} {
+		for _, batched := range []bool{false, true} {
+			p := open(t, link.URL(storeURL))
+			c := withTick(newClaim("used"), time.Now().Truncate(time.Millisecond))
+			end := fault(c.Owner)
+			ctx, cancel := context.WithTimeout(f.ctx, 500*time.Millisecond)
+			var err error
+			if batched {
+				_, err = p.(shedlock.Batcher).AcquireBatch(ctx, []shedlock.Claim{c})
+			} else {
+				_, err = p.Acquire(ctx, c)
+			}
+			time.Sleep(200 * time.Millisecond)
+			cancel()
+			end()
+			time.Sleep(300 * time.Millisecond)
+			if r := f.inspect("used"); err == nil || r.Held || r.LastTick.Equal(c.Tick) {
+				t.Fatalf("a claim that was %s (batched: %t) returned %v and left %+v", name, batched, err, r)
+			}
+		}
 	}
 }
 

@@ -72,6 +72,10 @@ func TestPasswordsAndTLS(t *testing.T) {
 		must(t, err)
 		must(t, errors.Join(answers[0].Err, store.Release(t.Context(), shedlock.Release{Grant: grantOf(c)})))
 	}
+	_, err = open(t, as("least", password, ownTLS)).(shedlock.RunStore).ReadRuns(t.Context(), []string{"job"})
+	if !errors.Is(err, errors.ErrUnsupported) || !strings.Contains(err.Error(), "shedLockRuns") {
+		t.Errorf("a user with rights to the locks alone read run records with error %v", err)
+	}
 	newFixture(t, as("least", password, driversTLS)).finds("collection", shedlock.Warning, "not checked")
 	if a, err := open(t, as("reader", password, driversTLS)).Acquire(t.Context(), newClaim("job")); err == nil || !strings.Contains(err.Error(), "Unauthorized") {
 		t.Errorf("a user who may only read got %+v and error %v", a, err)

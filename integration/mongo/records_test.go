@@ -136,6 +136,18 @@ func TestTakingTurnsWithJava(t *testing.T) {
 	})
 }
 
+func TestUnlockSparesJavasNextRunOnTheSameHost(t *testing.T) {
+	t.Parallel()
+	f := standalone(t)
+	f.plant(bson.M{"_id": "job", "lockUntil": time.Now().Add(long), "lockedAt": time.Now().Add(-time.Hour), "lockedBy": javaHost})
+	seen := f.inspect("job")
+	f.javaUnlock("job")
+	eventually(t, "Java wins again", func() bool { return f.javaLock("job") })
+	if err := f.Unlock(f.ctx, seen, false); !errors.Is(err, shedlock.ErrHeld) || !f.inspect("job").Held {
+		t.Fatalf("got error %v, and the lock is %+v", err, f.inspect("job"))
+	}
+}
+
 func TestTokensRiseAheadOfTheClock(t *testing.T) {
 	bothWays(t, func(f *fixture, send func(shedlock.Claim) shedlock.BatchAnswer) {
 		token := time.Now().Add(time.Hour).UnixMicro()

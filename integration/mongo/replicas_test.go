@@ -122,6 +122,7 @@ func TestFaults(t *testing.T) {
 	t.Parallel()
 	s := servers.Private(t, servers.MongoReplicaSet, "--setParameter", "enableTestCommands=1")
 	t.Run("NoMajority", func(t *testing.T) { testNoMajority(t, s) })
+	t.Run("Imitation", func(t *testing.T) { testImitation(t, s) })
 	t.Run("Secondary", func(t *testing.T) { testSecondary(t, s) })
 	t.Run("Failover", func(t *testing.T) { testFailover(t, s) })
 }
@@ -182,6 +183,20 @@ func testNoMajority(t *testing.T, s *servers.Server) {
 			a, _ := f.Acquire(f.ctx, c)
 			return a.Verdict == shedlock.Granted
 		})
+	}
+}
+
+// The server answers one client as DocumentDB answers a stage that it lacks.
+func testImitation(t *testing.T, s *servers.Server) {
+	must(t, connect(t, s.URL).Client().Database("admin").RunCommand(t.Context(), bson.D{
+		{Key: "configureFailPoint", Value: "failCommand"}, {Key: "mode", Value: "alwaysOn"},
+		{Key: "data", Value: bson.M{"failCommands": bson.A{"aggregate"}, "errorCode": 304, "appName": "imitation"}},
+	}).Err())
+	storeURL := with(s.URL, "appName=imitation")
+	refused(t, patience, storeURL, "DocumentDB")
+	f := newFixture(t, storeURL)
+	if a, err := f.Acquire(f.ctx, newClaim("job")); !errors.Is(err, shedlock.ErrConfig) {
+		t.Errorf("a claim through the user's own client got %+v and error %v", a, err)
 	}
 }
 
