@@ -12,8 +12,9 @@ import (
 	"github.com/shedlock-go/shedlock/providers/storeutil"
 )
 
-// scanCount is about how many keys the server looks at for one page.
-const scanCount = 1000
+// pageSize is about how many keys the server looks at for one page, and the most
+// that a script reads. Lua can pass 8,000 values to one command.
+const pageSize = 1000
 
 // InspectBatch implements [volatile.Store]. Redis keeps no token, and of a free
 // lock only the last tick and its owner.
@@ -86,7 +87,7 @@ func (l *listing) scan(ctx context.Context, p *primary) error {
 	for cursor := uint64(0); ; {
 		var keys []string
 		err := await(ctx, func() (err error) {
-			keys, cursor, err = p.client.Scan(ctx, cursor, l.store.keys.pattern(l.prefix), scanCount).Result()
+			keys, cursor, err = p.client.Scan(ctx, cursor, l.store.keys.pattern(l.prefix), pageSize).Result()
 			return err
 		})
 		if err == nil {
@@ -95,7 +96,7 @@ func (l *listing) scan(ctx context.Context, p *primary) error {
 		if err != nil {
 			return err
 		}
-		for part := range slices.Chunk(keys, batchSize) {
+		for part := range slices.Chunk(keys, pageSize) {
 			if err := l.read(ctx, part); err != nil {
 				return err
 			}

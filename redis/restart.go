@@ -52,9 +52,11 @@ func (s status) number(field string) int64 {
 }
 
 // granting reports whether some process has opened the gate. Redis 6 can have
-// the script sooner, from a snapshot.
+// the script sooner, from a snapshot. An uptime below zero tells nothing: the
+// server's clock was set back.
 func (s status) granting() bool {
-	return s.hasScript && (!s.known() || s.uptime >= volatile.Grace-time.Second)
+	young := s.known() && s.number("uptime_in_seconds") >= 0 && s.uptime < volatile.Grace-time.Second
+	return s.hasScript && !young
 }
 
 // probe reads a section of INFO and the state of the gate, and restores the

@@ -196,7 +196,7 @@ func testListPages(t *testing.T) {
 		t.Errorf("listed %d of %d", got, n)
 	}
 	ok(t, p.List(t.Context(), "", func(page []shedlock.Record) error {
-		if len(page) > size {
+		if len(page) > n/2 {
 			t.Errorf("a page has %d records", len(page))
 		}
 		return nil
