@@ -43,18 +43,18 @@ func newBatched[Q, R any](
 
 // call sends a request, and again after transient errors, until ctx ends or the
 // time limit, counted from start, is reached.
-func (o operation[Q, R]) call(ctx context.Context, start time.Time, request Q) batch.Reply[R] {
-	var last batch.Reply[R]
-	last.Err = o.policy.Do(ctx, start, func(ctx context.Context, try int) error {
-		request, repeated := request, last.Repeated || try > 1
-		if try > 1 && o.delayed != nil {
-			request = o.delayed(request, time.Since(start))
+func (o operation[Q, R]) call(ctx context.Context, start time.Time, request Q) *batch.Reply[R] {
+	tries, next := o.policy.Start(start), request
+	for {
+		reply := o.queue.Do(ctx, tries.Deadline, next, tries.Count)
+		if again, err := tries.Again(ctx, reply.Err); !again {
+			reply.Err = err
+			return reply
 		}
-		last = o.queue.Do(ctx, request, try)
-		last.Repeated = last.Repeated || repeated
-		return last.Err
-	})
-	return last
+		if o.delayed != nil {
+			next = o.delayed(request, time.Since(start))
+		}
+	}
 }
 
 // bindLockOperations sets up claims, extensions, releases and inspections.

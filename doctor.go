@@ -93,7 +93,7 @@ func (e *Executor) checkLink(ctx context.Context) []Finding {
 func (e *Executor) checkLock(ctx context.Context) Finding {
 	created, ran, err := true, false, error(nil)
 	if creator, ok := e.provider.(Creator); ok {
-		err = retry.Policy{Timeout: e.timeout}.Do(ctx, time.Now(), func(ctx context.Context, _ int) (err error) {
+		err = retry.Policy{Timeout: e.timeout}.Do(ctx, time.Now(), func(ctx context.Context) (err error) {
 			created, err = creator.Created(ctx)
 			return err
 		})

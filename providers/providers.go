@@ -92,7 +92,7 @@ func Open(ctx context.Context, rawURL string) (Store, error) {
 		policy.Timeout = deadline.Sub(start)
 	}
 	var store Store
-	err = policy.Do(ctx, start, func(ctx context.Context, _ int) (err error) {
+	err = policy.Do(ctx, start, func(ctx context.Context) (err error) {
 		// An opener may change its URL.
 		store, err = open(ctx, new(*u))
 		return err

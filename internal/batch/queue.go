@@ -2,9 +2,11 @@
 package batch
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"runtime"
+	"slices"
 	"sync"
 	"time"
 )
@@ -23,6 +25,9 @@ const (
 	// a row have brought no further call, or after maxGather.
 	quietYields = 16
 	maxGather   = time.Millisecond
+	// maxOverrun is how far a call may outlast its deadline for the sake of sharing
+	// its batch's timer. A timer for each call would double the queue's cost.
+	maxOverrun = 10 * time.Millisecond
 )
 
 // ErrSendAlone is the result of a call that its batch left undecided and
@@ -41,8 +46,7 @@ type Config[Q, R any] struct {
 	// MaxSize is the most calls in a batch, and MaxInFlight is how many round
 	// trips may be in flight before calls wait.
 	MaxSize, MaxInFlight int
-	// Timeout is how long callers usually wait. The queue's own waits stay well
-	// below it.
+	// Timeout is the longest that a caller waits.
 	Timeout time.Duration
 }
 
@@ -68,8 +72,9 @@ type Reply[R any] struct {
 type Queue[Q, R any] struct {
 	config Config[Q, R]
 
-	mu      sync.Mutex
-	waiting []*call[Q, R]
+	mu sync.Mutex
+	// waiting has the batches that have not left. Calls join the last.
+	waiting []*batch[Q, R]
 	// gathering is set while a goroutine is about to take the next batch.
 	gathering bool
 	// inFlight counts the round trips that have not ended or stalled, and stalled
@@ -77,84 +82,143 @@ type Queue[Q, R any] struct {
 	inFlight, stalled int
 }
 
+// A batch is the calls that share a round trip.
+type batch[Q, R any] struct {
+	// calls and sent are guarded by Queue.mu.
+	calls []*call[Q, R]
+	sent  bool
+	// ctx ends [Config.Timeout] after the first call joined, or once done is closed.
+	ctx    context.Context
+	cancel context.CancelFunc
+	// done is closed when the calls have their results.
+	done chan struct{}
+}
+
 type call[Q, R any] struct {
-	ctx     context.Context
-	request Q
-	try     int
-	// batchSize is zero until the call leaves the queue. Queue.mu guards it.
-	batchSize int
-	// reply and alone are set when done is closed. If alone is set, the call has
-	// no result yet and its caller must send it.
-	done  chan struct{}
-	reply Reply[R]
+	ctx      context.Context
+	deadline time.Time
+	request  Q
+	try      int
+	reply    Reply[R]
+	// alone says that the call has no result yet, and its caller must send it.
 	alone bool
 }
 
 // NewQueue returns an empty queue.
 func NewQueue[Q, R any](c Config[Q, R]) *Queue[Q, R] { return &Queue[Q, R]{config: c} }
 
-// Do sends a request and waits for its reply or the end of ctx, which must have
-// a deadline. A caller that repeats a failed call counts its tries from 1.
-func (q *Queue[Q, R]) Do(ctx context.Context, request Q, try int) Reply[R] {
-	c := &call[Q, R]{ctx: ctx, request: request, try: try, alone: q.config.Many == nil}
+// Do sends a request, and waits for its reply until the deadline or the end of
+// ctx. A caller that repeats a failed call counts its tries from 1.
+func (q *Queue[Q, R]) Do(ctx context.Context, deadline time.Time, request Q, try int) *Reply[R] {
+	c := &call[Q, R]{ctx: ctx, deadline: deadline, request: request, try: try, alone: q.config.Many == nil}
+	c.reply.Repeated = try > 1
 	if !c.alone {
 		if left := q.wait(c); left != nil {
-			return *left
+			return left
 		}
 	}
 	if c.alone {
-		c.reply.Value, c.reply.Err = q.config.One(ctx, request)
+		q.sendOne(c)
 	}
-	return c.reply
+	return &c.reply
 }
 
-// wait queues c and returns nil when it is done, or else the reply for a caller
-// whose context ended first.
+// wait queues c and returns nil when its batch is done, or else the reply for a
+// caller whose time ran out first.
 func (q *Queue[Q, R]) wait(c *call[Q, R]) *Reply[R] {
-	c.done = make(chan struct{})
-	q.mu.Lock()
-	q.waiting = append(q.waiting, c)
-	q.startNext()
-	q.mu.Unlock()
+	ctx := c.ctx
+	if time.Until(c.deadline) < q.config.Timeout-maxOverrun {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithDeadline(ctx, c.deadline)
+		defer cancel()
+	}
+	b := q.add(c)
 	select {
-	case <-c.done:
-		return nil
-	case <-c.ctx.Done():
+	case <-b.ctx.Done():
+	case <-ctx.Done():
 	}
+	select {
+	case <-b.done:
+		return nil
+	default:
+		return q.leave(b, c, cmp.Or(ctx.Err(), context.DeadlineExceeded))
+	}
+}
+
+func (q *Queue[Q, R]) add(c *call[Q, R]) *batch[Q, R] {
 	q.mu.Lock()
-	batchSize := c.batchSize
-	q.mu.Unlock()
-	switch batchSize {
-	case 0:
-		return &Reply[R]{Result: Result[R]{Err: c.ctx.Err()}, Unsent: true}
-	case 1:
-		// It runs under the same context, and its own error says more.
-		<-c.done
-		return nil
+	defer q.mu.Unlock()
+	if n := len(q.waiting); n == 0 || len(q.waiting[n-1].calls) == q.config.MaxSize || q.waiting[n-1].ctx.Err() != nil {
+		b := &batch[Q, R]{done: make(chan struct{})}
+		b.ctx, b.cancel = context.WithTimeout(context.Background(), q.config.Timeout)
+		q.waiting = append(q.waiting, b)
 	}
-	return &Reply[R]{Result: Result[R]{Err: c.ctx.Err()}, InFlight: c.done}
+	b := q.waiting[len(q.waiting)-1]
+	b.calls = append(b.calls, c)
+	q.startNext()
+	return b
+}
+
+// leave takes c out of its batch if that has not left, and returns the reply for
+// its caller, or nil if c has its own result after all.
+func (q *Queue[Q, R]) leave(b *batch[Q, R], c *call[Q, R], err error) *Reply[R] {
+	reply := &Reply[R]{Result: Result[R]{Err: err}, Repeated: c.try > 1}
+	q.mu.Lock()
+	single := len(b.calls) == 1
+	if reply.Unsent = !b.sent; reply.Unsent {
+		b.calls = slices.DeleteFunc(b.calls, func(other *call[Q, R]) bool { return other == c })
+	}
+	if len(b.calls) == 0 {
+		q.waiting = slices.DeleteFunc(q.waiting, func(other *batch[Q, R]) bool { return other == b })
+		b.cancel()
+	}
+	q.mu.Unlock()
+	switch {
+	case reply.Unsent:
+	case single:
+		// It runs under the caller's context, and its own error says more.
+		<-b.done
+		return nil
+	default:
+		reply.InFlight = b.done
+	}
+	return reply
 }
 
 // startNext starts a round trip if calls wait and there is room for it. The
 // caller holds q.mu.
 func (q *Queue[Q, R]) startNext() {
+	if len(q.waiting) == 0 || q.gathering {
+		return
+	}
 	limit := max(q.config.MaxInFlight, 1)
-	if len(q.waiting) >= q.config.MaxSize {
+	if q.firstIsFull() {
 		limit += max(0, extraInFlight-q.stalled)
 	}
-	if len(q.waiting) > 0 && !q.gathering && q.inFlight < limit {
+	if q.inFlight < limit {
 		q.gathering = true
 		q.inFlight++
 		go q.sendNext()
 	}
 }
 
+// firstIsFull reports whether the next batch will get no more calls. The caller holds q.mu.
+func (q *Queue[Q, R]) firstIsFull() bool {
+	return len(q.waiting) > 1 || len(q.waiting[0].calls) == q.config.MaxSize
+}
+
 // sendNext takes a batch from the queue and sees it to its end.
 func (q *Queue[Q, R]) sendNext() {
-	q.gather()
 	q.mu.Lock()
-	calls := q.take()
+	q.gather()
 	q.gathering = false
+	if len(q.waiting) == 0 { // Its callers have left.
+		q.inFlight--
+		q.mu.Unlock()
+		return
+	}
+	b := q.waiting[0]
+	q.waiting, b.sent = slices.Delete(q.waiting, 0, 1), true
 	stalled := make(chan struct{})
 	stall := time.AfterFunc(min(firstStall<<min(q.stalled, 3), maxStall, q.config.Timeout/4), func() {
 		q.count(-1, +1)
@@ -163,10 +227,9 @@ func (q *Queue[Q, R]) sendNext() {
 	q.startNext()
 	q.mu.Unlock()
 
-	q.send(calls)
-	for _, c := range calls {
-		close(c.done)
-	}
+	q.send(b.ctx, b.calls)
+	close(b.done)
+	b.cancel()
 	if stall.Stop() {
 		q.count(-1, 0)
 	} else {
@@ -186,34 +249,15 @@ func (q *Queue[Q, R]) count(inFlight, stalled int) {
 // gather lets the goroutines that are ready to run add their calls. Jobs that
 // are due together wake one by one, and if the first went alone, the rest would
 // wait out its round trip. A timer would take a millisecond on an idle machine.
+// The caller holds q.mu, which is released meanwhile.
 func (q *Queue[Q, R]) gather() {
 	start := time.Now()
-	for seen, quiet := 0, 0; quiet < quietYields && time.Since(start) < maxGather; quiet++ {
-		q.mu.Lock()
-		n := len(q.waiting)
-		q.mu.Unlock()
-		if n >= q.config.MaxSize {
-			return
-		}
-		if n > seen {
+	for seen, quiet := 0, 0; len(q.waiting) > 0 && !q.firstIsFull() && quiet < quietYields && time.Since(start) < maxGather; quiet++ {
+		if n := len(q.waiting[0].calls); n > seen {
 			seen, quiet = n, 0
 		}
+		q.mu.Unlock()
 		runtime.Gosched()
+		q.mu.Lock()
 	}
-}
-
-// take removes the next batch from the queue, and drops the calls whose callers
-// have left. The caller holds q.mu.
-func (q *Queue[Q, R]) take() []*call[Q, R] {
-	calls := make([]*call[Q, R], 0, min(len(q.waiting), q.config.MaxSize))
-	for len(q.waiting) > 0 && len(calls) < q.config.MaxSize {
-		if c := q.waiting[0]; c.ctx.Err() == nil {
-			calls = append(calls, c)
-		}
-		q.waiting[0], q.waiting = nil, q.waiting[1:]
-	}
-	for _, c := range calls {
-		c.batchSize = len(calls)
-	}
-	return calls
 }

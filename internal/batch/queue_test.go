@@ -58,10 +58,8 @@ func (s *server) queue() *Queue[string, string] {
 	})
 }
 
-func ask(q *Queue[string, string], word string, limit time.Duration) Reply[string] {
-	ctx, cancel := context.WithTimeout(context.Background(), limit)
-	defer cancel()
-	return q.Do(ctx, word, 1)
+func ask(q *Queue[string, string], word string, limit time.Duration) *Reply[string] {
+	return q.Do(context.Background(), time.Now().Add(limit), word, 1)
 }
 
 func TestEachCallGetsItsOwnResult(t *testing.T) {
@@ -114,7 +112,7 @@ func TestCallerThatLeavesLearnsWhetherItsCallWasSent(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var s server
 		var wg sync.WaitGroup
-		var early, late Reply[string]
+		var early, late *Reply[string]
 		q, start := s.queue(), time.Now()
 		wg.Go(func() { ask(q, "first", time.Second) })
 		synctest.Wait()

@@ -28,18 +28,15 @@ const (
 // When a batch fails as a whole, either one of its calls is to blame, as when
 // its row is locked, or the store is. Sending the calls alone cures the first
 // and would make the second worse, so two are tried alone to tell which it is.
-func (q *Queue[Q, R]) send(calls []*call[Q, R]) {
+func (q *Queue[Q, R]) send(shared context.Context, calls []*call[Q, R]) {
 	if len(calls) == 1 {
-		c := calls[0]
-		c.reply.Value, c.reply.Err = q.config.One(c.ctx, c.request)
+		q.sendOne(calls[0])
 		return
 	}
 	if calls = q.distinct(calls); len(calls) < 2 {
 		sendAlone(calls)
 		return
 	}
-	shared, cancel := context.WithDeadline(context.Background(), lastDeadline(calls))
-	defer cancel()
 	timeout := min(firstTimeout, q.config.Timeout/2)
 	timedOut, err := q.roundTrip(shared, timeout, calls)
 	keepsFailing := slices.ContainsFunc(calls, func(c *call[Q, R]) bool { return c.try >= maxSharedTries })
@@ -60,6 +57,13 @@ func (q *Queue[Q, R]) send(calls []*call[Q, R]) {
 	}
 }
 
+// sendOne sends a call by itself, under its caller's context.
+func (q *Queue[Q, R]) sendOne(c *call[Q, R]) {
+	ctx, cancel := context.WithDeadline(c.ctx, c.deadline)
+	defer cancel()
+	c.reply.Value, c.reply.Err = q.config.One(ctx, c.request)
+}
+
 // distinct returns the first call of each key, and sends the others alone.
 func (q *Queue[Q, R]) distinct(calls []*call[Q, R]) []*call[Q, R] {
 	first, seen := make([]*call[Q, R], 0, len(calls)), make(map[string]bool, len(calls))
@@ -76,15 +80,6 @@ func sendAlone[Q, R any](calls []*call[Q, R]) {
 	for _, c := range calls {
 		c.alone = true
 	}
-}
-
-func lastDeadline[Q, R any](calls []*call[Q, R]) (last time.Time) {
-	for _, c := range calls {
-		if deadline, _ := c.ctx.Deadline(); deadline.After(last) {
-			last = deadline
-		}
-	}
-	return last
 }
 
 // roundTrip sets the result of each call. It returns the error, if any, that

@@ -36,9 +36,9 @@ func TestDo(t *testing.T) {
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			tries, start := 0, time.Now()
-			err := Policy{Timeout: time.Second, MaxTries: c.maxTries}.Do(t.Context(), start, func(ctx context.Context, n int) error {
-				tries = n
-				err := c.results[min(n, len(c.results))-1]
+			err := Policy{Timeout: time.Second, MaxTries: c.maxTries}.Do(t.Context(), start, func(ctx context.Context) error {
+				tries++
+				err := c.results[min(tries, len(c.results))-1]
 				if errors.Is(err, hang) {
 					<-ctx.Done()
 				}
@@ -59,7 +59,7 @@ func TestDoEndsWithItsContext(t *testing.T) {
 		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 		defer cancel()
 		start := time.Now()
-		err := Policy{Timeout: time.Hour}.Do(ctx, start, func(context.Context, int) error { return errBusy })
+		err := Policy{Timeout: time.Hour}.Do(ctx, start, func(context.Context) error { return errBusy })
 		if !errors.Is(err, errBusy) || time.Since(start) != time.Second {
 			t.Errorf("got %v after %v", err, time.Since(start))
 		}
