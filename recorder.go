@@ -65,7 +65,7 @@ func (r *recorder) observeClock(storeTime, sent time.Time) {
 		return
 	}
 	uncertainty := time.Since(sent) / 2
-	skew := storeTime.Round(0).Add(uncertainty).Sub(time.Now())
+	skew := time.Until(storeTime.Round(0).Add(uncertainty))
 	if (skew - time.Duration(r.skew.Load())).Abs() > clockTolerance+uncertainty {
 		r.skew.Store(int64(skew))
 	}

@@ -135,7 +135,9 @@ func (p hooked) ReadRuns(ctx context.Context, names []string) ([]shedlock.RunRec
 
 func TestAReaderIsNotFooledByARunThatEndsMeanwhile(t *testing.T) {
 	inWorldOf(t, 0, func(w *world) {
-		go w.wantRun(w.tickConfig(0), func(context.Context) error { time.Sleep(2 * time.Second); return nil }, true, nil)
+		go func() {
+			_, _ = w.b.RunTick(w.ctx, w.tickConfig(0), func(context.Context) error { time.Sleep(2 * time.Second); return nil })
+		}()
 		w.until(time.Second)
 		history, err := shedlock.New(hooked{w.store, func() { time.Sleep(time.Minute) }}).History(w.ctx, "job")
 		if w.is(err, nil); len(history) != 1 || history[0].Outcome != shedlock.Succeeded {

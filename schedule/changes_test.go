@@ -43,12 +43,13 @@ func TestAChangedScheduleHasMissedNothing(t *testing.T) {
 		"hour, no table": {to: schedule.Job{Cron: "0 3 * * *", CatchUp: 1}, next: day + 3*hour, noRuns: true},
 		"zone":           {to: schedule.Job{Cron: "0 2 * * *", Zone: time.FixedZone("west", -5*60*60), CatchUp: 1}, next: day + 7*hour},
 		"more often":     {to: schedule.Job{FixedRate: 2 * second}, next: 13*hour + 2*second},
+		"local":          {to: schedule.Job{FixedRate: 2 * second, CatchUp: 100, Local: true}, next: 13*hour + 2*second},
 		"with catch-up":  {to: schedule.Job{FixedRate: 2 * second, CatchUp: 100}, next: 13*hour + 2*second},
 	} {
 		t.Run(name, func(t *testing.T) {
 			eachWayToChange(t, func(c *cluster, change func(*node, schedule.Job)) {
 				c.noRuns, tc.to.Name = tc.noRuns, "j"
-				n := c.start(schedule.Job{Name: "j", Cron: "0 2 * * *", CatchUp: 1})
+				n := c.start(schedule.Job{Name: "j", Cron: "0 2 * * *", CatchUp: 1, Local: tc.to.Local})
 				c.until(13*hour + second)
 				change(n, tc.to)
 				c.until(tc.next + second)

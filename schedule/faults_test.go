@@ -33,7 +33,7 @@ func TestSilentStore(t *testing.T) {
 
 func TestOutageIsRetriedWhileTheTickIsCurrent(t *testing.T) {
 	const period = 2 * minute
-	for name, job := range map[string]schedule.Job{"plain": {}, "catch-up": {CatchUp: 1}, "overlap": {Overlap: 2}} {
+	for name, job := range map[string]schedule.Job{"plain": {}, "catch-up": {CatchUp: 1}, "overlap": {Overlap: 2}, "retries": {Retries: 1}} {
 		for _, f := range []fault{broken, dropsReply} {
 			t.Run(name, func(t *testing.T) {
 				simulate(t, func(c *cluster) {

@@ -143,7 +143,7 @@ func (s *Scheduler) change(j *job, c *settings, now time.Time) {
 	}
 	if c.describe() == old.describe() && c.serial() && old.serial() {
 		now = j.notBefore // It still has to catch up.
-	} else if !c.Local {
+	} else {
 		j.lastTick = time.Time{}
 	}
 	if old.Local && c.FixedDelay > 0 && j.index >= 0 && !j.lastRun.IsZero() {

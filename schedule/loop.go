@@ -62,7 +62,7 @@ func (s *Scheduler) loop(probed <-chan struct{}) {
 // dispatch starts the jobs that are due, and returns how long to sleep. Each has
 // its own goroutine, so that none delays another and the executor can send their
 // claims together. Their order is random: if every node asked in the same order,
-// the one that is a little ahead would win them all.
+// the one that is a little ahead would win every batch.
 func (s *Scheduler) dispatch(now time.Time) time.Duration {
 	var due []func()
 	sleep := maxSleep

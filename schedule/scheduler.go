@@ -113,6 +113,7 @@ func New(exec *shedlock.Executor, options ...Option) *Scheduler {
 // tick, lets runs go on for the grace period, cancels them, and returns nil once
 // they have ended and released their locks. Tasks get ctx's values.
 //
+// A run that was cancelled counts as interrupted, whatever its task returned.
 // If a task has not returned 30 seconds after it was cancelled, or a second
 // grace period if that is longer, Run returns an error and leaves it its lock.
 // It also returns an error, which wraps [shedlock.ErrConfig], if it finds at its
