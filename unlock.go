@@ -53,7 +53,7 @@ func (e *Executor) Unlock(ctx context.Context, name string, force bool) (Record,
 	return was, e.free(ctx, unlocker, seen)
 }
 
-// free ends the lock that was seen, and a last tick that a wild clock left.
+// free ends the lock that was seen, and a last tick that a clock far ahead left.
 func (e *Executor) free(ctx context.Context, unlocker Unlocker, seen Record) error {
 	now := seen.Now
 	if now.IsZero() {
