@@ -107,6 +107,7 @@ type listedLock struct {
 	LastTick    string `json:"last_tick,omitempty"`
 	Token       int64  `json:"token,omitempty"`
 	State       string `json:"state"`
+	Waiting     bool   `json:"waiting"`
 	Unlimited   bool   `json:"unlimited,omitempty"`
 	LastOutcome string `json:"last_outcome,omitempty"`
 	Reason      string `json:"reason,omitempty"`
@@ -115,7 +116,7 @@ type listedLock struct {
 func listed(s shedlock.Status) listedLock {
 	l := listedLock{
 		Name: s.Name, Held: s.Held, Paused: s.Paused(), Owner: s.Owner, Since: rfc3339(s.Since), LastTick: rfc3339(s.LastTick), Token: s.Token,
-		State: state(s), Unlimited: endless(s), LastOutcome: lastOutcome(s), Reason: pauseReason(s),
+		State: state(s), Waiting: s.Waiting, Unlimited: endless(s), LastOutcome: lastOutcome(s), Reason: pauseReason(s),
 	}
 	if !l.Unlimited {
 		l.LeftMS = s.Left.Milliseconds()
