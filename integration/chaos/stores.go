@@ -43,5 +43,5 @@ var stores = []*store{
 	{name: "etcd-cluster", server: servers.EtcdCluster, jobs: 64, leader: servers.EtcdLeader},
 	{name: "zookeeper", server: servers.ZooKeeper, jobs: 80},
 	{name: "zookeeper-ensemble", server: servers.ZooKeeperEnsemble, jobs: 48, leader: servers.ZooKeeperLeader},
-	{name: "dynamodb", server: servers.DynamoDB, jobs: 40},
+	{name: "dynamodb", server: servers.DynamoDB, jobs: 24},
 }

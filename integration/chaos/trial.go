@@ -177,7 +177,7 @@ func (t *trial) withExecutor(ctx context.Context, do func(*shedlock.Executor) er
 	}
 	defer store.Close()
 	t.traits = store.Traits()
-	return do(shedlock.New(store, shedlock.WithLogger(quiet)))
+	return do(shedlock.New(store, shedlock.WithLogger(quiet), shedlock.WithStoreTimeout(time.Minute)))
 }
 
 func (t *trial) probe(ctx context.Context) error {

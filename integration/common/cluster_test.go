@@ -3,7 +3,6 @@ package common_test
 import (
 	"context"
 	"os/exec"
-	"path/filepath"
 	"testing"
 
 	"github.com/shedlock-go/shedlock/integration/servers"
@@ -11,10 +10,7 @@ import (
 
 // The example counts its own runs and fails if a tick ran twice.
 func TestClusterExample(t *testing.T) {
-	program := filepath.Join(t.TempDir(), "cluster")
-	if out, err := exec.Command("go", "build", "-tags", "allstores", "-o", program, "github.com/shedlock-go/shedlock/examples/cluster").CombinedOutput(); err != nil {
-		t.Fatalf("build: %v\n%s", err, out)
-	}
+	program := build(t, "examples/cluster", "-tags=allstores")
 	t.Parallel()
 	onStores(t, anyStore, func(t *testing.T, server *servers.Server) {
 		ctx, cancel := context.WithTimeout(t.Context(), 3*patience)
