@@ -43,7 +43,7 @@ func pause(ctx context.Context, exec *shedlock.Executor, name string, c shedlock
 		fmt.Fprintf(stderr, "Warning: the store has no record of %q; check the name.\n", name)
 	}
 	var accepted atomic.Bool
-	running := was.Held && !was.Waiting && !was.Record.Paused()
+	running := was.Held && !was.Waiting && !was.Paused()
 	if running {
 		fmt.Fprintf(stderr, "Waiting: %q is held by %s.\n", name, holder(was.Record))
 	}

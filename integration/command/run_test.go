@@ -173,7 +173,7 @@ func TestCheckNeedsNoStoreButFindsBadURL(t *testing.T) {
 	n.write("jobs.yaml", "url: ${SHEDLOCK_URL}\njobs: [{name: a, fixed_rate: 1s, command: b}]")
 	for _, format := range networkURLs {
 		n.url = fmt.Sprintf(format, addr)
-		n.expect(0, "every 1s", "schedule", "--check", "jobs.yaml")
+		n.expect(0, "every 1 second", "schedule", "--check", "jobs.yaml")
 		n.url += "?tabel=x"
 		n.expect(64, "jobs.yaml:1: url: ", "schedule", "--check", "jobs.yaml")
 	}
