@@ -1,0 +1,5 @@
+//go:build allstores
+
+package main
+
+import _ "github.com/shedlock-go/shedlock/providers/all"
