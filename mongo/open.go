@@ -11,6 +11,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
 
 	"github.com/shedlock-go/shedlock/providers"
+	"github.com/shedlock-go/shedlock/providers/storeurl"
 	"github.com/shedlock-go/shedlock/providers/storeutil"
 )
 
@@ -50,7 +51,7 @@ func open(ctx context.Context, u *url.URL) (providers.Store, error) {
 	}
 	client, err := mongo.Connect(fromURI, options.Client().SetTLSConfig(t.tls))
 	if err != nil {
-		return nil, err
+		return nil, storeurl.Invalid("%w", err)
 	}
 	s := store{New(client.Database(t.database), WithCollection(t.collection))}
 	if err := s.readClock(ctx); err != nil {

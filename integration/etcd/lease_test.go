@@ -22,6 +22,7 @@ func TestLeases(t *testing.T) {
 	runAll(t, versions, map[string]serverTest{
 		"NoneLeak":             testNoLeaseLeaks,
 		"RoundTrips":           testRoundTrips,
+		"ClaimBehindAbandon":   testClaimBehindAbandon,
 		"LateClaim":            testLateClaim,
 		"ReleaseFreesNoOther":  testReleaseFreesNoOther,
 		"HoldNeverEndsEarly":   testHoldNeverEndsEarly,
@@ -123,6 +124,23 @@ func testLateClaim(t *testing.T, s *servers.Server) {
 		c.Owner = "test:2:" + unique()
 		take(t, other, c)
 	}
+}
+
+// The claim arrives just after its abandon has looked for it in vain.
+func testClaimBehindAbandon(t *testing.T, s *servers.Server) {
+	p := newSpy(t, s.URL)
+	// On a busy machine the revocation can take longer than an abandon waits.
+	eventually(t, "a claim that was abandoned is refused", func() bool {
+		c, land := ticked(unique(), 1), p.holdBack()
+		_, err := p.Acquire(t.Context(), c)
+		is(t, err, errLinkDown)
+		p.onNextTxn(func(read func() error) error {
+			defer land() //nolint:errcheck // The last tick tells whether it landed.
+			return read()
+		})
+		is(t, p.Release(t.Context(), shedlock.Release{Grant: shedlock.Grant{Name: c.Name, Owner: c.Owner}, Abandon: true}), shedlock.ErrLost)
+		return inspect(t, p, c.Name).LastTick.IsZero()
+	})
 }
 
 func testReleaseFreesNoOther(t *testing.T, s *servers.Server) {
