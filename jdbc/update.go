@@ -89,13 +89,13 @@ func (u *update) round(ctx context.Context, s pool.Session, t *lockTable, last b
 		}
 	}
 	applied, err := s.Write(ctx, t.sql(), collect(writing, func(r *request) dialect.Change { return r.change }), deadline)
-	_, rowWait := errors.AsType[dialect.RowWaitError](err)
+	wait, rowWait := errors.AsType[dialect.RowWaitError](err)
 	u.pending = nil
 	for i, r := range writing {
 		switch {
 		case applied[i] && r.change.Op() != dialect.Insert:
 			// It is done. An insert is not, as only a read tells its token.
-		case rowWait && len(u.errs) > 1:
+		case rowWait && r.change.Op() == wait.Op && len(u.errs) > 1:
 			// The one locked row must not hold up the others.
 			u.errs[r.index], err = shedlock.ErrSendAlone, nil
 		default:

@@ -107,15 +107,19 @@ func Classify(err error) Fault {
 
 // A RowWaitError is a [LockWait] that may have been for a single row, and not
 // for the whole table.
-type RowWaitError struct{ error }
+type RowWaitError struct {
+	error
+	// Op is the kind of the changes that waited. None of them was applied.
+	Op Op
+}
 
 // Unwrap returns the database's error.
 func (e RowWaitError) Unwrap() error { return e.error }
 
 // mayWaitForRow marks the error of a statement that cannot skip locked rows.
-func mayWaitForRow(all bool, err error) (bool, error) {
+func mayWaitForRow(op Op, err error) error {
 	if Classify(err) == LockWait {
-		err = RowWaitError{err}
+		return RowWaitError{err, op}
 	}
-	return all, err
+	return err
 }

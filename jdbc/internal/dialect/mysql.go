@@ -303,5 +303,5 @@ func (d MySQL) writeInTransaction(ctx context.Context, conn *sql.Conn, changes [
 		all, err = writeAll(ctx, conn, changes, statement)
 		return err
 	})
-	return mayWaitForRow(all, err)
+	return all, mayWaitForRow(changes[0].Op(), err)
 }

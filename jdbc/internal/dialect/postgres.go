@@ -163,9 +163,10 @@ func (d postgres) Update(ctx context.Context, conn *sql.Conn, t *Table, changes 
 func (d postgres) Insert(ctx context.Context, conn *sql.Conn, t *Table, changes []Change, deadline time.Time) (bool, error) {
 	list, args := d.changeList(changes)
 	left := fmt.Sprintf("($%d::int8 - %s) / 1000", len(args)+1, postgresMicros)
-	return mayWaitForRow(writeAll(ctx, conn, changes, "INSERT "+t.into(d)+" SELECT "+t.insertList(d, "shedlock_key", postgresValue(t))+" FROM "+list+
+	all, err := writeAll(ctx, conn, changes, "INSERT "+t.into(d)+" SELECT "+t.insertList(d, "shedlock_key", postgresValue(t))+" FROM "+list+
 		" WHERE set_config('lock_timeout', least(greatest("+left+", 0), 400)::text, true) <> '0'"+
-		" ON CONFLICT ("+d.Quote(t.Key.Name)+") DO NOTHING", append(args, micros(deadline))...))
+		" ON CONFLICT ("+d.Quote(t.Key.Name)+") DO NOTHING", append(args, micros(deadline))...)
+	return all, mayWaitForRow(Insert, err)
 }
 
 func (d postgres) Delete(ctx context.Context, conn *sql.Conn, t *Table, changes []Change) (bool, error) {
