@@ -46,12 +46,16 @@ func (l *claimLog) observer(r recorder, jobs []job) shedlock.Observer {
 				r.record(event{Kind: refused, Run: id.(runID), Tick: e.Tick})
 			}
 		case shedlock.EventStoreError:
-			// A failed renewal or release has no open claim.
-			if id, ok := l.open.LoadAndDelete(key); ok {
-				r.record(event{Kind: unanswered, Run: id.(runID), Tick: e.Tick, At: now()})
-			}
+			l.storeError(r, e.Name, e.Tick)
 		}
 		return ctx
+	}
+}
+
+// storeError ends the open claim for a tick. A failed renewal or release has none.
+func (l *claimLog) storeError(r recorder, name string, tick time.Time) {
+	if id, ok := l.open.LoadAndDelete(claimKey{name, tick.UnixMilli()}); ok {
+		r.record(event{Kind: unanswered, Run: id.(runID), Tick: tick, At: now()})
 	}
 }
 

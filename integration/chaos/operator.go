@@ -69,7 +69,7 @@ func (t *trial) readRecords(ctx context.Context) error {
 func (t *trial) accountForTicks(ctx context.Context) error {
 	due := time.Now()
 	for limit := now() + time.Minute; pause(ctx, time.Second); {
-		if err := errors.Join(retry(ctx, t.readRecords), t.history.catchUp()); err != nil {
+		if err := errors.Join(t.readRecords(ctx), t.history.catchUp()); err != nil {
 			return err
 		}
 		if open := t.history.openTicks(due); len(open) == 0 || now() > limit || t.broken {

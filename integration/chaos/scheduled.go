@@ -74,6 +74,8 @@ func (n *node) recordReport(e schedule.Event) {
 		n.record(event{Kind: kind, Run: runID{Job: e.Job, PID: os.Getpid()}, At: now(), Tick: e.Tick, Count: e.Missed})
 	}
 	if e.Kind == schedule.EventStoreError {
+		// If the scheduler's own time limit ended a claim, the executor said nothing.
+		n.claims.storeError(n.recorder, e.Job, e.Tick)
 		log.Print(e.Err)
 	}
 }

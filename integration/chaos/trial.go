@@ -84,7 +84,7 @@ func (p plan) try(ctx context.Context, s *store, logf func(string, ...any)) (*ou
 		if err != nil {
 			return nil, err
 		}
-		if err := retry(ctx, t.readRecords); err != nil {
+		if err := t.readRecords(ctx); err != nil {
 			return nil, err
 		}
 		o.resumptions = append(o.resumptions, took)
