@@ -18,6 +18,7 @@ const (
 type metrics struct {
 	attempts, acquired, notAcquired     metric.Int64Counter
 	failures, lost, storeErrors, missed metric.Int64Counter
+	interrupted, retried, givenUp       metric.Int64Counter
 	active                              metric.Int64UpDownCounter
 	duration, storeDuration             metric.Float64Histogram
 	lastSuccess                         metric.Float64Gauge
@@ -46,6 +47,9 @@ func (m *metrics) create(meter metric.Meter) error {
 	m.failures = counter("shedlock.execution.failures", "Runs that returned an error, panicked or lost their lock.")
 	m.storeErrors = counter("shedlock.store.errors", "Store calls that failed after their retries.")
 	m.missed = counter("shedlock.ticks.missed", "Ticks that no node ran.")
+	m.interrupted = counter("shedlock.runs.interrupted", "Scheduled runs that did not get to finish, on any node.")
+	m.retried = counter("shedlock.runs.retried", "Second and later attempts at a tick.")
+	m.givenUp = counter("shedlock.ticks.given.up", "Ticks whose last attempt failed or was interrupted.")
 	m.duration = seconds("shedlock.execution.duration", "How long tasks took.", .01, .1, 1, 5, 15, 60, 300, 900, 3600, 14400)
 	m.storeDuration = seconds("shedlock.store.duration", "How long store calls took, with their retries.", .0005, .001, .0025, .005, .01, .025, .05, .1, .25, 1, 5)
 	m.active, errs[2] = meter.Int64UpDownCounter("shedlock.execution.active", metric.WithDescription("Tasks that are running."))
@@ -71,7 +75,7 @@ func (m *metrics) series(ctx context.Context, name string) metric.MeasurementOpt
 	attrs = metric.WithAttributeSet(attribute.NewSet(nameKey.String(name)))
 	m.names[name] = attrs
 	// See [Telemetry.Declare].
-	for _, c := range []metric.Int64Counter{m.failures, m.lost, m.storeErrors, m.missed} {
+	for _, c := range []metric.Int64Counter{m.failures, m.lost, m.storeErrors, m.missed, m.interrupted, m.retried, m.givenUp} {
 		c.Add(ctx, 0, attrs)
 	}
 	return attrs
@@ -93,8 +97,11 @@ var operations = sync.OnceValue(func() map[string]metric.MeasurementOption {
 	return sets
 })
 
+// storeCall times the calls for a lock. Those for a run record come with no duration.
 func (m *metrics) storeCall(ctx context.Context, op string, took time.Duration) {
-	m.storeDuration.Record(ctx, took.Seconds(), operations()[op])
+	if attrs, timed := operations()[op]; timed {
+		m.storeDuration.Record(ctx, took.Seconds(), attrs)
+	}
 }
 
 func (m *metrics) finish(ctx context.Context, name metric.MeasurementOption, took time.Duration, err error) {

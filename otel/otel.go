@@ -63,9 +63,10 @@ func New(meters metric.MeterProvider, tracers trace.TracerProvider, options ...O
 	return t, nil
 }
 
-// Declare starts the counts of failures, losses, store errors and missed ticks
-// at zero for these jobs or locks. Call it at start-up: an alert on an increase
-// misses the first one in a series that it has not seen before.
+// Declare starts the counts of what can go wrong at zero for these jobs or locks:
+// failures, losses, store errors, interruptions, retries, and ticks that are
+// missed or given up. Call it at start-up: an alert on an increase misses the
+// first one in a series that it has not seen before.
 func (t *Telemetry) Declare(names ...string) {
 	for _, name := range names {
 		t.named(context.Background(), name)
@@ -116,13 +117,25 @@ func (t *Telemetry) ObserveLock(ctx context.Context, e shedlock.Event) context.C
 }
 
 // ObserveJob is for [schedule.Scheduler.Observe]. It adds what the executor
-// cannot see: missed ticks, and the metrics of local jobs.
+// cannot see: interrupted runs, retries, ticks that are missed or given up,
+// reads that failed before a claim, and the metrics of local jobs.
 func (t *Telemetry) ObserveJob(e schedule.Event) {
 	ctx := context.Background()
 	name := t.named(ctx, e.Job)
 	switch {
 	case e.Kind == schedule.EventMissed:
 		t.missed.Add(ctx, int64(e.Missed), name)
+	case e.Kind == schedule.EventInterrupted:
+		t.interrupted.Add(ctx, 1, name)
+	case e.Kind == schedule.EventRetry:
+		t.retried.Add(ctx, 1, name)
+	case e.Kind == schedule.EventGivenUp:
+		t.givenUp.Add(ctx, 1, name)
+	case e.Kind == schedule.EventStoreError:
+		// A job that retries or catches up reads first, and then never gets to a claim.
+		if failure, ok := errors.AsType[*shedlock.StoreError](e.Err); ok && failure.Op != "acquire" {
+			t.storeErrors.Add(ctx, 1, name)
+		}
 	case e.Local && e.Kind == schedule.EventStart:
 		t.active.Add(ctx, 1, name)
 	case e.Local && (e.Kind == schedule.EventSuccess || e.Kind == schedule.EventFailure):

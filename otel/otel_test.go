@@ -114,7 +114,7 @@ func TestDeclaredNameCountsFromZero(t *testing.T) {
 	observe(t, func(f *fixture) {
 		f.telemetry.Declare("billing")
 		got := f.collect()
-		for _, name := range []string{"execution.failures", "lock.lost", "store.errors", "ticks.missed"} {
+		for _, name := range []string{"execution.failures", "lock.lost", "store.errors", "ticks.missed", "runs.interrupted", "runs.retried", "ticks.given.up"} {
 			if n, there := got[name+" lock.name=billing"]; !there || n != 0 {
 				t.Errorf("%s does not start at zero in %v", name, got)
 			}
