@@ -25,7 +25,8 @@ const (
 	overdue = time.Second
 	// leaseTimeout limits one grant or revocation.
 	leaseTimeout = 5 * time.Second
-	// maxRevoking and revokePause bound the load on a server that is down.
+	// maxRevoking is above the number of transactions in flight, so that revocations
+	// keep up. With revokePause it bounds the load on a server that is down.
 	maxRevoking = 16
 	revokePause = time.Second
 	// closeTimeout is how long close waits for revocations.
@@ -42,7 +43,7 @@ type lease struct {
 	end     time.Time
 	holders []holder
 	// done is closed by finish once the transaction can no longer land, because it
-	// has been answered or the lease is revoked.
+	// was answered or never sent, or the lease is revoked.
 	done   chan struct{}
 	finish func()
 
@@ -67,6 +68,15 @@ func (l *lease) finished() bool {
 		return true
 	default:
 		return false
+	}
+}
+
+// finishAll passes over nil.
+func finishAll(leases []*lease) {
+	for _, l := range leases {
+		if l != nil {
+			l.finish()
+		}
 	}
 }
 
@@ -131,6 +141,7 @@ func (t *leaseTable) grant(ctx context.Context, needs []need) ([]*lease, error) 
 			err = ctx.Err()
 		}
 		if err != nil {
+			finishAll(leases)
 			t.discard(leases...)
 			return nil, err
 		}
@@ -204,18 +215,23 @@ func (t *leaseTable) request(ctx context.Context, l *lease) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.activate(l, reply.ID, time.Now().Add(l.ttl+overdue)); l.users == 0 {
-		t.revoke(l)
+		t.retire(l)
 	}
 	return nil
 }
 
-// dropUser makes l idle if that was its last user. It revokes l at once if its
-// transaction could still land, or if it is overdue. The caller holds t.mu.
+// dropUser retires l if that was its last user. The caller holds t.mu.
 func (t *leaseTable) dropUser(l *lease) {
-	l.users--
+	if l.users--; l.users == 0 && l.timer != nil && !t.closed {
+		t.retire(l)
+	}
+}
+
+// retire makes an empty lease idle. It revokes l at once if its transaction could
+// still land, or if it is overdue. The caller holds t.mu.
+func (t *leaseTable) retire(l *lease) {
 	switch {
-	case l.users > 0 || l.timer == nil || t.closed:
-	case !l.finished() || time.Until(l.end) <= 0:
+	case t.closed || !l.finished() || time.Until(l.end) <= 0:
 		t.revoke(l)
 	default:
 		t.idle[l] = true

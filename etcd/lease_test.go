@@ -156,7 +156,7 @@ func TestRepliesOutOfOrderKeepTheLatestLease(t *testing.T) {
 	})
 }
 
-func TestGrantThatOutlivesItsCallerIsRevoked(t *testing.T) {
+func TestGrantThatOutlivesItsCallerServesTheRetry(t *testing.T) {
 	withLeases(t, func(l leaseTest) {
 		ctx, cancel := context.WithTimeout(l.Context(), time.Millisecond)
 		defer cancel()
@@ -164,7 +164,11 @@ func TestGrantThatOutlivesItsCallerIsRevoked(t *testing.T) {
 			l.Fatalf("got error %v", err)
 		}
 		l.after(1500*time.Millisecond, 1)
-		l.after(time.Second, 0)
+		if retry := l.take(need{alice, time.Hour - time.Second})[0]; retry.id != 1 {
+			l.Errorf("the retry got lease %d", retry.id)
+		}
+		l.forget(alice)
+		l.after(2*time.Second, 0)
 	})
 }
 

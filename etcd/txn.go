@@ -90,11 +90,7 @@ func (p *Provider) commitWithLeases(ctx context.Context, needs []need, op func(i
 	if err != nil {
 		return nil, nil, err
 	}
-	for _, l := range leases {
-		if l != nil {
-			l.finish()
-		}
-	}
+	finishAll(leases)
 	return responses, leases, nil
 }
 
