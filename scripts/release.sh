@@ -34,4 +34,5 @@ for tag in "${tags[@]}"; do
 	git tag --annotate --message "Release $version" "$tag"
 done
 echo "Tagged. To publish:"
-echo "git push --atomic origin HEAD ${tags[*]}"
+# A push of more than three tags starts no workflow on GitHub, so the root's goes alone.
+echo "git push --atomic origin HEAD $version && git push --atomic origin ${tags[*]}"

@@ -143,7 +143,13 @@ Durations are written as 90s, 1h30m, 1d or PT20M. A bare number is milliseconds.
 	return root
 }
 
+// release is set by the linker, in the archives and the image.
+var release string
+
 func version() string {
+	if release != "" {
+		return release
+	}
 	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
 		return info.Main.Version
 	}
