@@ -58,6 +58,7 @@ var packages = map[string]string{
 	"mongodb":   "mongo",
 	"etcd":      "etcd",
 	"zookeeper": "zookeeper",
+	"hazelcast": "hazelcast",
 	"dynamodb":  "dynamodb",
 }
 

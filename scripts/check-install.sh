@@ -17,6 +17,7 @@ redis github.com/redis/
 mongo go.mongodb.org/
 etcd go.etcd.io/
 dynamodb github.com/aws/
+hazelcast github.com/shedlock-go/shedlock/hazelcast
 zookeeper github.com/go-zookeeper/'
 
 fail() {

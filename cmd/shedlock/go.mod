@@ -67,6 +67,7 @@ require (
 	github.com/remyoudompheng/bigfft v0.0.0-20230129092748-24d4a6f8daec // indirect
 	github.com/shedlock-go/shedlock/dynamodb v0.0.0-00010101000000-000000000000 // indirect
 	github.com/shedlock-go/shedlock/etcd v0.0.0-00010101000000-000000000000 // indirect
+	github.com/shedlock-go/shedlock/hazelcast v0.0.0-00010101000000-000000000000 // indirect
 	github.com/shedlock-go/shedlock/mongo v0.0.0-00010101000000-000000000000 // indirect
 	github.com/shedlock-go/shedlock/redis v0.0.0-00010101000000-000000000000 // indirect
 	github.com/shedlock-go/shedlock/zookeeper v0.0.0-00010101000000-000000000000 // indirect

@@ -43,5 +43,7 @@ var stores = []*store{
 	{name: "etcd-cluster", server: servers.EtcdCluster, jobs: 64, leader: servers.EtcdLeader},
 	{name: "zookeeper", server: servers.ZooKeeper, jobs: 80},
 	{name: "zookeeper-ensemble", server: servers.ZooKeeperEnsemble, jobs: 48, leader: servers.ZooKeeperLeader},
+	{name: "hazelcast", server: servers.Hazelcast, jobs: 48, losesWrites: true},
+	{name: "hazelcast-cluster", server: servers.HazelcastCluster, jobs: 48, leader: servers.HazelcastSpare},
 	{name: "dynamodb", server: servers.DynamoDB, jobs: 24},
 }

@@ -9,6 +9,7 @@ package all
 import (
 	_ "github.com/shedlock-go/shedlock/dynamodb"
 	_ "github.com/shedlock-go/shedlock/etcd"
+	_ "github.com/shedlock-go/shedlock/hazelcast"
 	_ "github.com/shedlock-go/shedlock/jdbc/mysql"
 	_ "github.com/shedlock-go/shedlock/jdbc/postgres"
 	_ "github.com/shedlock-go/shedlock/jdbc/sqlite"

@@ -36,8 +36,9 @@ func (p *Provider[V]) acquire(ctx context.Context, claims []shedlock.Claim) ([]s
 		}}
 		return updates[i]
 	}
+	start := time.Now()
 	for i := range claims {
-		begin(i, time.Time{})
+		begin(i, start)
 	}
 	if err := p.apply(ctx, updates...); err != nil {
 		return nil, err

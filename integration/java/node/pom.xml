@@ -24,6 +24,7 @@
       <id>all</id>
       <dependencies>
         <dependency><groupId>net.javacrumbs.shedlock</groupId><artifactId>shedlock-provider-mongo</artifactId><version>${shedlock.version}</version></dependency>
+        <dependency><groupId>com.hazelcast</groupId><artifactId>hazelcast</artifactId><version>5.5.0</version></dependency>
       </dependencies>
     </profile>
   </profiles>
