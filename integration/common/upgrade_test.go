@@ -12,12 +12,20 @@ import (
 	"github.com/shedlock-go/shedlock/integration/servers"
 )
 
+// wasReleased reports whether the released command knows a store.
+func wasReleased(st *servers.Store) bool {
+	return slices.Contains([]*servers.Store{
+		servers.SQLite, servers.MySQL, servers.MariaDB, servers.Postgres, servers.PgBouncer, servers.Redis,
+		servers.Mongo, servers.Etcd34, servers.Etcd, servers.ZooKeeper, servers.DynamoDB,
+	}, st)
+}
+
 // TestRollingUpgrade has the released command and this one on one store.
 func TestRollingUpgrade(t *testing.T) {
 	released, current := buildReleased(t), build(t, "cmd/shedlock")
 	// The commands have their default time limits, which a crowded machine would overstep.
 	slots := make(chan struct{}, 4)
-	onStores(t, anyStore, func(t *testing.T, server *servers.Server) {
+	onStores(t, wasReleased, func(t *testing.T, server *servers.Server) {
 		slots <- struct{}{}
 		defer func() { <-slots }()
 		together(t, map[string]func(*testing.T, command, command){
