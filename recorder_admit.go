@@ -57,7 +57,9 @@ func (a *attempt) admit(ctx context.Context) error {
 	if !c.Tick.IsZero() {
 		lastTick = w.previousTick
 	}
-	a.open(ctx, &w, !c.Tick.IsZero())
+	if err := a.open(ctx, &w, !c.Tick.IsZero()); err != nil {
+		return err
+	}
 
 	var verdict runs.Verdict
 	var reports []runs.Run

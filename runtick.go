@@ -121,10 +121,10 @@ func (a *attempt) claim(ctx context.Context) error {
 	a.otherClaims = a.claims.add(a.run.Tick)
 	w, err := a.e.await(ctx, &c, mark)
 	a.claims.done(a.run.Tick)
-	if err == nil {
-		a.open(ctx, &w, !c.Tick.IsZero())
+	if err != nil {
+		return err
 	}
-	return err
+	return a.open(ctx, &w, !c.Tick.IsZero())
 }
 
 func (a *attempt) checkManualTick() error {
@@ -135,11 +135,19 @@ func (a *attempt) checkManualTick() error {
 }
 
 // open makes the attempt's lock of a win, whose claim had the tick if ticked is set.
-func (a *attempt) open(ctx context.Context, w *win, ticked bool) {
+func (a *attempt) open(ctx context.Context, w *win, ticked bool) error {
 	if !ticked {
 		w.previousTick = time.Time{}
 	}
 	outer, _ := FromContext(ctx)
 	a.lock = a.e.newLease(ctx, &a.config, w, outer, true)
 	a.run.Owner, a.run.Previous, a.started = w.grant.Owner, runs.At(w.previousTick), time.Now()
+	if !ticked || a.request.Granted == nil {
+		return nil
+	}
+	err := a.request.Granted(w.previousTick)
+	if err != nil {
+		a.lock.abandon(ctx)
+	}
+	return err
 }

@@ -215,6 +215,19 @@ func TestABlockedLogStopsNothing(t *testing.T) {
 	})
 }
 
+func TestAnOutageIsLoggedForAJobThatReadsBeforeItClaims(t *testing.T) {
+	simulate(t, func(c *cluster) {
+		var log strings.Builder
+		n := c.node(jobs{{Name: "j", FixedRate: hour, Retries: 1}}, schedule.WithLogger(slog.New(slog.NewTextHandler(&log, nil)))).start()
+		c.until(hour - second)
+		n.link.set(broken)
+		c.until(hour + minute)
+		if c.ok(n.stop()); !strings.Contains(log.String(), `WARN msg="schedule: store error"`) {
+			c.Errorf("the log has:\n%s", &log)
+		}
+	})
+}
+
 func TestTickUnderAnExecutor(t *testing.T) {
 	simulate(t, func(c *cluster) {
 		_, err := c.operator.Run(c.Context(), shedlock.Config{Name: "outer", Tick: c.epoch}, func(ctx context.Context) error {

@@ -94,7 +94,7 @@ func (s *Scheduler) emit(c *settings, e Event) {
 		// The failure said it all.
 	case e.Kind == EventFailure, e.Kind == EventGivenUp, e.Kind == EventStoreError && errors.Is(e.Err, shedlock.ErrConfig):
 		level = slog.LevelError
-	case e.Kind == EventMissed, e.Kind == EventInterrupted:
+	case e.Kind == EventMissed, e.Kind == EventInterrupted, e.Kind == EventStoreError && !claimFailed(e.Err):
 		level = slog.LevelWarn
 	case e.Kind == EventRetry, e.Kind == EventSkip && !c.serial() && !errors.Is(e.Err, shedlock.ErrTickDone):
 		level = slog.LevelInfo
@@ -105,6 +105,12 @@ func (s *Scheduler) emit(c *settings, e Event) {
 	for _, f := range *s.observers.Load() {
 		s.notify(f, e)
 	}
+}
+
+// claimFailed reports whether err is one that the executor has logged.
+func claimFailed(err error) bool {
+	failure, ok := errors.AsType[*shedlock.StoreError](err)
+	return ok && failure.Op == "acquire"
 }
 
 func (s *Scheduler) notify(f func(Event), e Event) {

@@ -32,15 +32,20 @@ type job struct {
 	lastErr          error
 	// lastTick is the latest tick that is known not to be owed.
 	lastTick time.Time
+	// othersTick is the latest tick that this node saw granted to another, which
+	// may yet give it back.
+	othersTick time.Time
 	// stepping says that a step of a serial job is in progress, and blocked that
 	// the last one found the lock held.
 	stepping, blocked bool
 	watch             watch
 
 	// These belong to the step in progress. longHold says that the lock was last
-	// found held for longer than this node's settings account for.
+	// found held for longer than this node's settings account for, and ownTick is
+	// the latest tick that this node ran.
 	backoff  retry.Backoff
 	longHold bool
+	ownTick  time.Time
 }
 
 // full reports whether this node may start no further run. The caller holds

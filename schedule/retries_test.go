@@ -263,3 +263,22 @@ func TestRetriesNeedRunRecords(t *testing.T) {
 		}
 	})
 }
+
+func TestCatchUpGoesBackForATickThatWasGivenBackUnseen(t *testing.T) {
+	for _, given := range []time.Duration{second, 3 * second} {
+		for _, retries := range []int{0, 1} {
+			simulate(t, func(c *cluster) {
+				// The next tick comes before the node would look at the lock again.
+				c.start(schedule.Job{Name: "j", FixedRate: second, CatchUp: 10, Retries: retries})
+				c.until(given - ms)
+				grant := shedlock.Grant{Name: "j", Owner: "other"}
+				must(c.store.Acquire(c.Context(), shedlock.Claim{Name: "j", Owner: grant.Owner, For: minute, Tick: c.epoch.Add(given)}))
+				c.until(given + 999*ms)
+				c.ok(c.store.Release(c.Context(), shedlock.Release{Grant: grant, Abandon: true}))
+				c.until(5*second + ms)
+				c.wantTicks("j", series(second, second, 5)...)
+				c.wantMissed(second)
+			})
+		}
+	}
+}

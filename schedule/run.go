@@ -109,7 +109,7 @@ func (r *run) try(until time.Time) error {
 // locked runs the task under the job's lock or that of a slot.
 func (r *run) locked(slot int) error {
 	ran, err := r.s.recorder.Run(r.ctx, &r.c.record, &runs.Request{
-		Tick: r.tick, Ticked: r.c.ticked, Manual: r.manual, Slot: slot, Task: r.call,
+		Tick: r.tick, Ticked: r.c.ticked, Manual: r.manual, Slot: slot, Task: r.call, Granted: r.checkOrder,
 		Started: func(run runs.Run) {
 			r.s.mu.Lock()
 			r.count()

@@ -29,11 +29,16 @@ func (s *Scheduler) step(j *job, c *settings) {
 		if err = s.try(j, c, tick, time.Time{}); err == nil {
 			j.backoff.Reset()
 			j.longHold = false
-			s.setLastTick(j, c, tick)
+			j.ownTick = tick
+			s.setLastTick(j, c, tick, time.Time{})
 			return
 		}
 	}
 	if err == nil {
+		return
+	}
+	if errors.Is(err, errEarlierTickOwed) {
+		wait = 0
 		return
 	}
 	s.watchOthers(j, c, tick, err)
@@ -49,7 +54,27 @@ func (s *Scheduler) step(j *job, c *settings) {
 		return
 	}
 	j.backoff.Reset()
-	s.setLastTick(j, c, later(tick, refusal.LastTick))
+	s.setLastTick(j, c, later(tick, refusal.LastTick), refusal.LastTick)
+}
+
+var errEarlierTickOwed = errors.New("schedule: an earlier tick was given back")
+
+// checkOrder refuses the grant of a job that catches up if that would pass over a
+// tick. Say this node saw 02:00 granted and so asks for 03:00, but the other node
+// lost its reply and gave 02:00 back: the grant then follows 01:00.
+func (r *run) checkOrder(previous time.Time) error {
+	if r.c.CatchUp == 0 {
+		return nil
+	}
+	j := r.j
+	r.s.mu.Lock()
+	defer r.s.mu.Unlock()
+	// A store with no tick has more likely lost its record, unless the job is new.
+	if !previous.Before(j.othersTick) || previous.IsZero() && j.othersTick.After(r.c.trigger.Next(j.notBefore)) {
+		return nil
+	}
+	j.lastTick, j.othersTick = later(j.ownTick, r.c.owedAfter(previous, j.watch.scheduleChanged, j.notBefore)), previous
+	return errEarlierTickOwed
 }
 
 // dueTick returns the tick that a serial job should run now, or zero.
@@ -98,12 +123,13 @@ func (s *Scheduler) untilFree(j *job, c *settings, left time.Duration) time.Dura
 	return left + c.jitter()
 }
 
-// setLastTick notes that no tick up to this one is owed.
-func (s *Scheduler) setLastTick(j *job, c *settings, tick time.Time) {
+// setLastTick notes that no tick up to this one is owed. seen is the last tick as
+// the store reported it, or zero if this node has just run it.
+func (s *Scheduler) setLastTick(j *job, c *settings, tick, seen time.Time) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if c.ticked && j.settings.timing() == c.timing() {
-		j.lastTick = tick
+		j.lastTick, j.othersTick = tick, seen
 	}
 }
 
@@ -169,7 +195,7 @@ func (s *Scheduler) overdue(j *job, c *settings, now time.Time) (time.Time, erro
 		// A tick in the future may have been cleared since.
 		if last.After(now) || record.LastTick.After(last) {
 			last = c.owedAfter(record.LastTick, changed, notBefore)
-			s.setLastTick(j, c, last)
+			s.setLastTick(j, c, last, record.LastTick)
 			if record.LastTick.After(notBefore) {
 				s.watchOthers(j, c, record.LastTick, shedlock.ErrTickDone)
 			}

@@ -59,6 +59,9 @@ type Request struct {
 	Manual bool
 	Slot   int
 	Task   func(context.Context) error
+	// Granted, if set, is called when Tick is granted, with the tick before it. If
+	// it returns an error, the grant is given back and Run returns that.
+	Granted func(previous time.Time) error
 	// Started, if set, is called under the lock before Task, with the run's
 	// Previous tick. Ended then follows the release; review says that the record
 	// has more to be done, or was not written.
