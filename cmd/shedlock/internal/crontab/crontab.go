@@ -203,7 +203,12 @@ func cutInput(s string) (command, stdin string) {
 	if stdin != "" && !strings.HasSuffix(stdin, "\n") {
 		stdin += "\n"
 	}
-	return commandEscapes.Replace(s), stdin
+	command = commandEscapes.Replace(s)
+	// A backslash may make a blank part of the last word.
+	if trimmed := strings.TrimRight(command, " \t"); !strings.HasSuffix(trimmed, `\`) {
+		command = trimmed
+	}
+	return command, stdin
 }
 
 // Cron halves a double backslash in the command, but not in its input.

@@ -112,6 +112,8 @@ func TestCommandAndInput(t *testing.T) {
 	for line, want := range map[string][2]string{
 		`a%b%c`:               {"a", "b\nc\n"},
 		`a%b%`:                {"a", "b\n"},
+		`a  `:                 {"a", ""},
+		`a\ `:                 {`a\ `, ""},
 		`a%`:                  {"a", ""},
 		`date +\%F 'c\\d' \e`: {`date +%F 'c\d' \e`, ""},
 		`a\\%b\%c\\%d\\e\`:    {`a\`, `b%c\%d\\e\` + "\n"},

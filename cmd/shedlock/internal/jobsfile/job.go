@@ -3,7 +3,6 @@ package jobsfile
 import (
 	"time"
 
-	"github.com/shedlock-go/shedlock"
 	"github.com/shedlock-go/shedlock/cmd/shedlock/internal/process"
 	"github.com/shedlock-go/shedlock/schedule"
 )
@@ -69,12 +68,12 @@ func (j *Job) durationKeys() []durationKey {
 		{"fixed_rate", &j.FixedRate, positive},
 		{"fixed_delay", &j.FixedDelay, positive},
 		{"at_most_for", &j.AtMostFor, positive},
-		{"at_least_for", &j.AtLeastFor, shedlock.ParseDuration},
+		{"at_least_for", &j.AtLeastFor, duration},
 		{"keep_alive", &j.KeepAlive, positive},
-		{"initial_delay", &j.InitialDelay, shedlock.ParseDuration},
-		{"jitter", &j.Jitter, shedlock.ParseDuration},
+		{"initial_delay", &j.InitialDelay, duration},
+		{"jitter", &j.Jitter, duration},
 		{"retry_delay", &j.RetryDelay, positive},
-		{"grace", &j.Command.Grace, shedlock.ParseDuration},
+		{"grace", &j.Command.Grace, duration},
 		{"hook_timeout", &j.HookTimeout, positive},
 	}
 }

@@ -11,7 +11,6 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/shedlock-go/shedlock"
 	"github.com/shedlock-go/shedlock/cmd/shedlock/internal/urlfile"
 	"github.com/shedlock-go/shedlock/schedule"
 )
@@ -68,7 +67,7 @@ func Read(path string, r io.Reader) (*File, error) {
 		"url":            scalar(&f.url, text),
 		"url_file":       scalar(&f.urlFile, text),
 		"max_concurrent": scalar(&f.MaxConcurrent, count),
-		"shutdown_grace": scalar(&f.ShutdownGrace, shedlock.ParseDuration),
+		"shutdown_grace": scalar(&f.ShutdownGrace, duration),
 		"output":         scalar(&reading.defaults.Output, output),
 		"defaults":       later(&defaults),
 		"jobs":           later(&jobs),

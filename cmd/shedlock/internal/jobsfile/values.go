@@ -67,7 +67,7 @@ func (f *File) readMapping(n *yaml.Node, keys keySet) (map[string]int, error) {
 		if _, placed := errors.AsType[*Error](err); placed {
 			return nil, err
 		} else if err != nil {
-			return nil, f.errorf(e.line, "%s: %s", key, strings.TrimPrefix(err.Error(), "shedlock: "))
+			return nil, f.errorf(e.line, "%s: %s", key, err)
 		}
 	}
 	return lines, nil
@@ -123,9 +123,17 @@ func scalar[T any](to *T, parse func(string) (T, error)) reader {
 
 func text(s string) (string, error) { return s, nil }
 
+func duration(s string) (time.Duration, error) {
+	d, err := shedlock.ParseDuration(s)
+	if err != nil {
+		return 0, fmt.Errorf("bad duration %.64q: %w", s, errors.Unwrap(err))
+	}
+	return d, nil
+}
+
 // positive reads a duration for which the library takes zero as "not given".
 func positive(s string) (time.Duration, error) {
-	d, err := shedlock.ParseDuration(s)
+	d, err := duration(s)
 	if err == nil && d == 0 {
 		err = errors.New("it must be above zero")
 	}
