@@ -55,11 +55,12 @@ var packages = map[string]string{
 	"postgres": "jdbc/postgres", "postgresql": "jdbc/postgres",
 	"sqlite": "jdbc/sqlite",
 	"redis":  "redis", "rediss": "redis", "valkey": "redis", "valkeys": "redis",
-	"mongodb":   "mongo",
-	"etcd":      "etcd",
-	"zookeeper": "zookeeper",
-	"hazelcast": "hazelcast",
-	"dynamodb":  "dynamodb",
+	"mongodb":    "mongo",
+	"etcd":       "etcd",
+	"zookeeper":  "zookeeper",
+	"hazelcast":  "hazelcast",
+	"kubernetes": "kubernetes",
+	"dynamodb":   "dynamodb",
 }
 
 // Register makes [Open] use open for URLs of the scheme, in any letter case.

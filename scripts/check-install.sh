@@ -16,6 +16,7 @@ jdbc/sqlite modernc.org/
 redis github.com/redis/
 mongo go.mongodb.org/
 etcd go.etcd.io/
+kubernetes k8s.io/
 dynamodb github.com/aws/
 hazelcast github.com/shedlock-go/shedlock/hazelcast
 zookeeper github.com/go-zookeeper/'

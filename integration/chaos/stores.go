@@ -45,5 +45,6 @@ var stores = []*store{
 	{name: "zookeeper-ensemble", server: servers.ZooKeeperEnsemble, jobs: 48, leader: servers.ZooKeeperLeader},
 	{name: "hazelcast", server: servers.Hazelcast, jobs: 48, losesWrites: true},
 	{name: "hazelcast-cluster", server: servers.HazelcastCluster, jobs: 48, leader: servers.HazelcastSpare},
+	{name: "kubernetes", server: servers.KubernetesTLS, jobs: 24},
 	{name: "dynamodb", server: servers.DynamoDB, jobs: 24},
 }

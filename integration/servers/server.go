@@ -31,6 +31,11 @@ type Server struct {
 	// Members are the servers that this one consists of or stands in front of.
 	Members []*Server
 
+	// front, if set, listens at Addr in the process's stead.
+	front net.Listener
+	// admin, on Kubernetes, sends a request as the administrator.
+	admin func(method, path, body string) error
+
 	mu   sync.Mutex
 	cmd  *command // nil if the server has no process of its own
 	proc *process // nil while it is down
@@ -115,6 +120,9 @@ func (s *Server) Stop() error {
 	defer s.mu.Unlock()
 	if s.cmd != nil {
 		s.halt(s.cmd.stopSignal())
+	}
+	if s.front != nil {
+		s.front.Close()
 	}
 	var errs []error
 	for _, m := range s.Members {
