@@ -1,6 +1,6 @@
 // Cluster starts three processes that schedule the same job each second, and
-// shows who runs each tick. Midway it kills the one that holds the lock, and
-// another takes over. It fails if a tick runs twice.
+// shows who runs each tick. Midway it kills the one that is at work, and another
+// finishes that tick. It fails if a tick runs twice in any other way.
 //
 //	go run ./examples/cluster
 //
@@ -30,7 +30,7 @@ const (
 	urlVariable = "SHEDLOCK_URL"
 )
 
-const timeLimit = 19 * time.Second
+const timeLimit = time.Minute
 
 func main() {
 	log.SetFlags(0)
@@ -40,17 +40,17 @@ func main() {
 	} else {
 		url := flag.String("url", "", "the store's `URL`; the default is a temporary SQLite file, and other stores need -tags allstores")
 		flag.Parse()
-		err = demonstrate(*url, timeLimit, os.Stdout)
+		err = demonstrate(*url, os.Stdout)
 	}
 	if err != nil {
 		log.Fatal(err)
 	}
 }
 
-func demonstrate(url string, limit time.Duration, out io.Writer) error {
+func demonstrate(url string, out io.Writer) error {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 	defer stop()
-	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("no node took over within %v; the store or this machine is too slow", limit))
+	ctx, cancel := context.WithTimeoutCause(ctx, timeLimit, fmt.Errorf("no node took over within %v; the store or this machine is too slow", timeLimit))
 	defer cancel()
 	if url == "" {
 		dir, err := os.MkdirTemp("", "shedlock-cluster-")
@@ -60,11 +60,11 @@ func demonstrate(url string, limit time.Duration, out io.Writer) error {
 		defer os.RemoveAll(dir)
 		url = "sqlite:" + filepath.ToSlash(filepath.Join(dir, "locks.db"))
 	}
-	c := &cluster{out: out, reports: make(chan report), runs: make(map[int64]int)}
+	c := &cluster{reports: make(chan report)}
 	defer c.stop()
 	// A fresh name, so that an earlier demonstration's lock is not in the way.
 	if err := c.start(ctx, url, fmt.Sprint("example-", time.Now().UnixMilli())); err != nil {
 		return err
 	}
-	return c.watch(ctx)
+	return watch(ctx, c, out)
 }

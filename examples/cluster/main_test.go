@@ -2,9 +2,9 @@ package main
 
 import (
 	"os"
+	"regexp"
 	"strings"
 	"testing"
-	"time"
 )
 
 func TestMain(m *testing.M) {
@@ -18,11 +18,12 @@ func TestMain(m *testing.M) {
 func TestTakeOver(t *testing.T) {
 	t.Parallel()
 	var out strings.Builder
-	if err := demonstrate("", time.Minute, &out); err != nil {
+	if err := demonstrate("", &out); err != nil {
 		t.Fatalf("%v\n%s", err, &out)
 	}
-	if text := out.String(); !strings.Contains(text, "dead") || !strings.Contains(text, "none twice; 4 of them after") {
-		t.Errorf("no take-over in:\n%s", text)
+	killed := regexp.MustCompile(`(?m)^(\S+) .*KILLED`).FindStringSubmatch(out.String())
+	if killed == nil || !regexp.MustCompile(`(?m)^`+killed[1]+` .*ran attempt 2`).MatchString(out.String()) {
+		t.Errorf("no node finished the killed one's tick in:\n%s", &out)
 	}
 }
 
@@ -31,7 +32,7 @@ func TestFailures(t *testing.T) {
 	for url, want := range map[string]string{"memory:": "ran twice", "nosuch://": "unknown URL scheme"} {
 		t.Run(want, func(t *testing.T) {
 			t.Parallel()
-			if err := demonstrate(url, time.Minute, new(strings.Builder)); err == nil || !strings.Contains(err.Error(), want) {
+			if err := demonstrate(url, new(strings.Builder)); err == nil || !strings.Contains(err.Error(), want) {
 				t.Errorf("got %v, want %q", err, want)
 			}
 		})

@@ -17,15 +17,8 @@ import (
 // lease is how long a dead node keeps the lock.
 const lease = 3 * time.Second
 
-// What a node says of a tick.
-const (
-	ran     = "RAN"
-	skipped = "skipped"
-	held    = "held"
-)
-
-// runNode is what each node of a real service would do. It prints a line for
-// each tick, and stops when its standard input ends.
+// runNode is what each node of a real service would do. It stops when its
+// standard input ends.
 func runNode(url, name string) error {
 	ctx, stop := context.WithCancel(context.Background())
 	defer stop()
@@ -44,9 +37,10 @@ func runNode(url, name string) error {
 	}()
 	job := schedule.Job{
 		Name: name, Cron: "* * * * * *", KeepAlive: lease, Jitter: 100 * time.Millisecond,
+		// Retries finish a dead node's tick, and CatchUp runs those that passed meanwhile.
+		Retries: 3, RetryDelay: 100 * time.Millisecond, CatchUp: 60,
 		// The task lasts until it is told to finish, so that a kill finds it at work.
-		Task: func(task context.Context) error {
-			fmt.Println(schedule.Tick(task).Unix(), ran)
+		Task: func(context.Context) error {
 			select {
 			case <-finish:
 			case <-ctx.Done():
@@ -54,16 +48,23 @@ func runNode(url, name string) error {
 			return nil
 		},
 	}
+	if err := serve(ctx, store, job); !errors.Is(err, shedlock.ErrConfig) {
+		return err
+	}
+	// The store keeps no run records, so a tick runs at most once.
+	job.Retries, job.RetryDelay, job.CatchUp = 0, 0, 0
 	if store.Traits().NoTicks {
 		job.AtLeastFor = 800 * time.Millisecond
 	}
+	return serve(ctx, store, job)
+}
 
+// serve schedules the job, and prints a [report] when a run starts or succeeds.
+func serve(ctx context.Context, store shedlock.Provider, job schedule.Job) error {
 	s := schedule.New(shedlock.New(store), schedule.WithLogger(slog.New(slog.DiscardHandler)))
 	s.Observe(func(e schedule.Event) {
-		if e.Kind == schedule.EventSkip && errors.Is(e.Err, shedlock.ErrHeld) {
-			fmt.Println(e.Tick.Unix(), held)
-		} else if e.Kind == schedule.EventSkip {
-			fmt.Println(e.Tick.Unix(), skipped)
+		if e.Kind == schedule.EventStart || e.Kind == schedule.EventSuccess {
+			fmt.Println(e.Kind, e.Tick.Unix(), e.Attempt, job.Retries > 0)
 		}
 	})
 	if err := s.Add(job); err != nil {
