@@ -65,14 +65,18 @@ func (w *site) observer() shedlock.Observer {
 	return w.telemetry.ObserveLock
 }
 
-func (w *site) serve(s *schedule.Scheduler, exec *shedlock.Executor, log *slog.Logger) {
+func (w *site) serve(s *schedule.Scheduler, exec *shedlock.Executor, log *slog.Logger, showErrors bool) {
 	if w == nil {
 		return
 	}
 	s.Observe(w.telemetry.ObserveJob)
 	w.declare(s)
+	var options []status.Option
+	if showErrors {
+		options = append(options, status.WithErrors())
+	}
 	mux := http.NewServeMux()
-	mux.Handle("GET /{$}", status.Handler(s, exec))
+	mux.Handle("GET /{$}", status.Handler(s, exec, options...))
 	mux.Handle("GET /metrics", promhttp.HandlerFor(w.registry, promhttp.HandlerOpts{}))
 	// It leaves the store out: a restart mends no outage, and ends running jobs.
 	mux.HandleFunc("GET /healthz", func(out http.ResponseWriter, _ *http.Request) { fmt.Fprintln(out, "ok") })

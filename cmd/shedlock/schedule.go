@@ -24,6 +24,7 @@ type scheduleOptions struct {
 	store        *storeFlag
 	path, listen string
 	watch, json  bool
+	showErrors   bool
 	log          *slog.Logger
 
 	// file is as it was at the start.
@@ -80,6 +81,7 @@ file from a crontab.`,
 	f.BoolVar(&check, "check", false, "check the file, and list its jobs with their next ticks; the store need not be up")
 	f.BoolVar(&o.watch, "watch", false, "reload the jobs when the file changes")
 	f.StringVar(&o.listen, "listen", "", "serve /metrics, /healthz and a status page at this `address`; a bare port is on loopback")
+	f.BoolVar(&o.showErrors, "show-errors", false, "show the error text of runs on the status page")
 	f.StringVar(&format, "log-format", "text", "log as text or json")
 	f.StringVar(&level, "log-level", "info", "log from this level up: debug, info, warn or error")
 	return cmd
@@ -150,7 +152,7 @@ func (o *scheduleOptions) run(ctx context.Context) error {
 	if err != nil {
 		return codedError{err, exitUsage}
 	}
-	web.serve(n.scheduler, n.exec, o.log)
+	web.serve(n.scheduler, n.exec, o.log, o.showErrors)
 	go o.reloadOn(ctx, reloads, n, web)
 	o.log.Info("schedule: running", "jobs", jobs)
 	context.AfterFunc(ctx, func() { o.log.Info("schedule: stopping", "cause", context.Cause(ctx)) })

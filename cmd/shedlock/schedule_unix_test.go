@@ -94,7 +94,7 @@ func TestCommandsDieWithScheduler(t *testing.T) {
 
 func TestListen(t *testing.T) {
 	f := newFixture(t)
-	c := f.schedule(`jobs: [{name: <b>job, fixed_delay: 1h, command: 'true secret'}, {name: rare, fixed_rate: 18000d, overlap: 2, command: x}]`, "--listen", "0")
+	c := f.schedule(`jobs: [{name: <b>job, fixed_delay: 1h, command: 'true secret'}, {name: rare, fixed_rate: 18000d, overlap: 2, command: x}]`, "--listen", "0", "--show-errors")
 	c.await("success")
 	address := regexp.MustCompile(`http://127\.0\.0\.1:\d+`).FindString(c.output.String())
 	if address == "" {
@@ -106,9 +106,12 @@ func TestListen(t *testing.T) {
 			"200 OK", `shedlock_lock_acquired_total{lock_name="<b>job"} 1`,
 			// An alert sees a first failure only if it has seen the zero before.
 			`shedlock_ticks_missed_total{lock_name="rare"} 0`, `shedlock_execution_failures_total{lock_name="rare#2"} 0`,
+			`shedlock_runs_interrupted_total{lock_name="rare"} 0`, `shedlock_runs_retried_total{lock_name="rare"} 0`,
+			`shedlock_ticks_given_up_total{lock_name="rare"} 0`,
 		},
-		"/":      {"200 OK", "&lt;b&gt;job"},
-		"/other": {"404"},
+		"/":                {"200 OK", "&lt;b&gt;job"},
+		"/?job=%3Cb%3Ejob": {"200 OK", "attempt 1", "<th>Error"},
+		"/other":           {"404"},
 	} {
 		response, err := http.Get(address + path)
 		f.check(err)
