@@ -70,6 +70,9 @@ require (
 	github.com/jackc/puddle/v2 v2.2.3 // indirect
 	github.com/klauspost/compress v1.20.3 // indirect
 	github.com/mattn/go-isatty v0.0.24 // indirect
+	github.com/nats-io/nats.go v1.56.0 // indirect
+	github.com/nats-io/nkeys v0.4.16 // indirect
+	github.com/nats-io/nuid v1.0.1 // indirect
 	github.com/ncruces/go-strftime v1.1.0 // indirect
 	github.com/netresearch/go-cron v0.15.1 // indirect
 	github.com/redis/go-redis/v9 v9.24.0 // indirect
@@ -79,6 +82,7 @@ require (
 	github.com/shedlock-go/shedlock/hazelcast v0.0.0-00010101000000-000000000000 // indirect
 	github.com/shedlock-go/shedlock/kubernetes v0.0.0-00010101000000-000000000000 // indirect
 	github.com/shedlock-go/shedlock/mongo v0.0.0-00010101000000-000000000000 // indirect
+	github.com/shedlock-go/shedlock/nats v0.0.0-00010101000000-000000000000 // indirect
 	github.com/shedlock-go/shedlock/redis v0.0.0-00010101000000-000000000000 // indirect
 	github.com/shedlock-go/shedlock/zookeeper v0.0.0-00010101000000-000000000000 // indirect
 	github.com/xdg-go/scram v1.4.0 // indirect
@@ -124,3 +128,5 @@ replace github.com/shedlock-go/shedlock/zookeeper => ../zookeeper
 replace github.com/shedlock-go/shedlock/providers/all => ../providers/all
 
 replace github.com/shedlock-go/shedlock/kubernetes => ../kubernetes
+
+replace github.com/shedlock-go/shedlock/nats => ../nats

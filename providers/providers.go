@@ -56,6 +56,7 @@ var packages = map[string]string{
 	"sqlite": "jdbc/sqlite",
 	"redis":  "redis", "rediss": "redis", "valkey": "redis", "valkeys": "redis",
 	"mongodb":    "mongo",
+	"nats":       "nats",
 	"etcd":       "etcd",
 	"zookeeper":  "zookeeper",
 	"hazelcast":  "hazelcast",

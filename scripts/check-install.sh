@@ -18,6 +18,7 @@ mongo go.mongodb.org/
 etcd go.etcd.io/
 kubernetes k8s.io/
 dynamodb github.com/aws/
+nats github.com/nats-io/
 hazelcast github.com/shedlock-go/shedlock/hazelcast
 zookeeper github.com/go-zookeeper/'
 

@@ -62,6 +62,9 @@ require (
 	github.com/modern-go/concurrent v0.0.0-20180306012644-bacd9c7ef1dd // indirect
 	github.com/modern-go/reflect2 v1.0.3-0.20250322232337-35a7c28c31ee // indirect
 	github.com/munnerz/goautoneg v0.0.0-20191010083416-a7dc8b61c822 // indirect
+	github.com/nats-io/nats.go v1.56.0 // indirect
+	github.com/nats-io/nkeys v0.4.16 // indirect
+	github.com/nats-io/nuid v1.0.1 // indirect
 	github.com/ncruces/go-strftime v1.1.0 // indirect
 	github.com/netresearch/go-cron v0.15.1 // indirect
 	github.com/pandatix/go-abnf v0.5.5 // indirect
@@ -75,6 +78,7 @@ require (
 	github.com/shedlock-go/shedlock/hazelcast v0.0.0-00010101000000-000000000000 // indirect
 	github.com/shedlock-go/shedlock/kubernetes v0.0.0-00010101000000-000000000000 // indirect
 	github.com/shedlock-go/shedlock/mongo v0.0.0-00010101000000-000000000000 // indirect
+	github.com/shedlock-go/shedlock/nats v0.0.0-00010101000000-000000000000 // indirect
 	github.com/shedlock-go/shedlock/redis v0.0.0-00010101000000-000000000000 // indirect
 	github.com/shedlock-go/shedlock/zookeeper v0.0.0-00010101000000-000000000000 // indirect
 	github.com/spf13/pflag v1.0.9 // indirect

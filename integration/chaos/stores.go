@@ -46,5 +46,8 @@ var stores = []*store{
 	{name: "hazelcast", server: servers.Hazelcast, jobs: 48, losesWrites: true},
 	{name: "hazelcast-cluster", server: servers.HazelcastCluster, jobs: 48, leader: servers.HazelcastSpare},
 	{name: "kubernetes", server: servers.KubernetesTLS, jobs: 24},
+	{name: "nats", server: servers.NATS, jobs: 80},
+	{name: "nats-volatile", server: servers.NATSVolatile, jobs: 64, losesWrites: true},
+	{name: "nats-cluster", server: servers.NATSCluster, jobs: 48, leader: servers.NATSLeader},
 	{name: "dynamodb", server: servers.DynamoDB, jobs: 24},
 }

@@ -134,7 +134,7 @@ func TestCommandEndsBeforeLockWhenStoreIsCutOff(t *testing.T) {
 	}
 }
 
-var networkURLs = []string{"mysql://%s/db", "postgres://%s/db", "redis://%s/0", "mongodb://%s/db", "etcd://%s/", "zookeeper://%s/shedlock"}
+var networkURLs = []string{"mysql://%s/db", "postgres://%s/db", "redis://%s/0", "mongodb://%s/db", "etcd://%s/", "nats://%s", "zookeeper://%s/shedlock"}
 
 func TestUnreachableStore(t *testing.T) {
 	t.Parallel()

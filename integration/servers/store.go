@@ -46,7 +46,7 @@ type Store struct {
 }
 
 // All lists one plain server of every store.
-var All = []*Store{SQLite, MySQL, MariaDB, Postgres, PgBouncer, Redis, Mongo, Etcd34, Etcd, ZooKeeper, Hazelcast, DynamoDB, Kubernetes}
+var All = []*Store{SQLite, MySQL, MariaDB, Postgres, PgBouncer, Redis, Mongo, Etcd34, Etcd, ZooKeeper, NATS, Hazelcast, DynamoDB, Kubernetes}
 
 // Get returns a server from the first source that has one. The server may hold
 // other people's data, so use lock names of your own.

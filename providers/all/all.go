@@ -15,6 +15,7 @@ import (
 	_ "github.com/shedlock-go/shedlock/jdbc/sqlite"
 	_ "github.com/shedlock-go/shedlock/kubernetes"
 	_ "github.com/shedlock-go/shedlock/mongo"
+	_ "github.com/shedlock-go/shedlock/nats"
 	_ "github.com/shedlock-go/shedlock/redis"
 	_ "github.com/shedlock-go/shedlock/zookeeper"
 )

@@ -20,6 +20,9 @@ require (
 	github.com/modern-go/concurrent v0.0.0-20180306012644-bacd9c7ef1dd // indirect
 	github.com/modern-go/reflect2 v1.0.3-0.20250322232337-35a7c28c31ee // indirect
 	github.com/munnerz/goautoneg v0.0.0-20191010083416-a7dc8b61c822 // indirect
+	github.com/nats-io/nats.go v1.56.0 // indirect
+	github.com/nats-io/nkeys v0.4.16 // indirect
+	github.com/nats-io/nuid v1.0.1 // indirect
 	github.com/spf13/pflag v1.0.9 // indirect
 	github.com/x448/float16 v0.8.4 // indirect
 	go.yaml.in/yaml/v2 v2.4.3 // indirect
@@ -77,6 +80,7 @@ require (
 	github.com/remyoudompheng/bigfft v0.0.0-20230129092748-24d4a6f8daec // indirect
 	github.com/shedlock-go/shedlock v0.0.0-00010101000000-000000000000 // indirect
 	github.com/shedlock-go/shedlock/kubernetes v0.0.0-00010101000000-000000000000
+	github.com/shedlock-go/shedlock/nats v0.0.0-00010101000000-000000000000
 	github.com/xdg-go/scram v1.4.0 // indirect
 	github.com/xdg-go/stringprep v1.0.4 // indirect
 	github.com/youmark/pkcs8 v0.0.0-20240726163527-a2c0da244d78 // indirect
@@ -119,3 +123,5 @@ replace github.com/shedlock-go/shedlock/dynamodb => ../../dynamodb
 replace github.com/shedlock-go/shedlock/zookeeper => ../../zookeeper
 
 replace github.com/shedlock-go/shedlock/kubernetes => ../../kubernetes
+
+replace github.com/shedlock-go/shedlock/nats => ../../nats
