@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -22,15 +23,23 @@ var buildCommand = sync.OnceValue(func() error {
 
 func removeCommand() { _ = os.Remove(commandPath) }
 
+func (t *target) prepareCommand(ctx context.Context, serverURL string, args ...string) (*exec.Cmd, error) {
+	cmd := exec.CommandContext(ctx, commandPath, args...)
+	cmd.Env = append(os.Environ(), "SHEDLOCK_URL="+t.ourURL(serverURL))
+	return cmd, buildCommand()
+}
+
 // command runs shedlock, and returns how long that took and what it printed.
 func (t *target) command(ctx context.Context, serverURL string, args ...string) (time.Duration, string, error) {
-	if err := buildCommand(); err != nil {
+	cmd, err := t.prepareCommand(ctx, serverURL, args...)
+	if err != nil {
 		return 0, "", err
 	}
-	cmd := exec.CommandContext(ctx, commandPath, args...)
-	cmd.Env, cmd.Stderr = append(os.Environ(), "SHEDLOCK_URL="+t.ourURL(serverURL)), os.Stderr
 	start := time.Now()
 	out, err := cmd.Output()
+	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
+		err = fmt.Errorf("%w: %s", err, exit.Stderr)
+	}
 	return time.Since(start), string(out), err
 }
 

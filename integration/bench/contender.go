@@ -48,7 +48,7 @@ type target struct {
 	slow bool
 	// jit is set for a server that compiles itself as it runs, and needs warming up.
 	jit bool
-	// plant, if set, stands in for [fill] on a store that adds names slowly.
+	// plant, if set, adds n free locks to a store that keeps no ticks or run records.
 	plant func(ctx context.Context, serverURL, prefix string, n int) error
 }
 

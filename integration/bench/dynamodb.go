@@ -5,23 +5,20 @@ import (
 	"errors"
 	"net/http"
 	"net/url"
-	"strconv"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/config"
 	sdk "github.com/aws/aws-sdk-go-v2/service/dynamodb"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 
-	"github.com/shedlock-go/shedlock"
 	"github.com/shedlock-go/shedlock/dynamodb"
 	"github.com/shedlock-go/shedlock/integration/servers"
-	"github.com/shedlock-go/shedlock/providers"
 	"github.com/shedlock-go/shedlock/providers/java"
 )
 
 func init() {
 	targets = append(targets, &target{
-		name: "dynamodb", server: servers.DynamoDB, slow: true, jit: true, plant: plantItems,
+		name: "dynamodb", server: servers.DynamoDB, slow: true, jit: true,
 		peers: []peer{{"ShedLock's calls", openDynamoJava}},
 	})
 }
@@ -82,17 +79,4 @@ func (d *dynamoJava) tryLock(ctx context.Context, name string) (func(context.Con
 func (d *dynamoJava) Close() error {
 	d.transport.CloseIdleConnections()
 	return nil
-}
-
-// plantItems takes locks and keeps them, which is half the writes of [fill].
-func plantItems(ctx context.Context, serverURL, prefix string, n int) error {
-	store, err := providers.Open(ctx, serverURL)
-	if err != nil {
-		return err
-	}
-	defer store.Close()
-	return spread(n, 32, func(i int) error {
-		_, err := store.Acquire(ctx, shedlock.Claim{Name: prefix + strconv.Itoa(i), Owner: "bench:1:planted", For: lockTime})
-		return err
-	})
 }

@@ -10,10 +10,7 @@ import (
 	"github.com/shedlock-go/shedlock"
 )
 
-const (
-	manyJobs = 10_000
-	bigTable = 100_000
-)
+const manyJobs = 10_000
 
 // scenarios measure this library alone, at scale.
 var scenarios = []struct {
@@ -24,8 +21,8 @@ var scenarios = []struct {
 }{
 	{"alive", "10,000 locks kept alive: heap and stack for each", true, keepAlive},
 	{"command", "`shedlock run -- true`: median; peak memory as the page cache has the file, as read from disk, and private", false, runCommand},
-	{"list-small", "List 100 (library; command)", false, listing("small-", 100)},
-	{"list-big", "List 100,000 (library; command)", false, listing("big-", bigTable)},
+	{"records/few", "A few jobs with run records (library; command)", false, overRecords("few-", new(10))},
+	{"records/many", "Many jobs with run records (library; command)", false, overRecords("many-", manyRecords)},
 }
 
 // keepAlive holds many locks through more than a whole lease.
@@ -64,37 +61,6 @@ func memoryInUse() int64 {
 	var m runtime.MemStats
 	runtime.ReadMemStats(&m)
 	return int64(m.HeapAlloc + m.StackInuse)
-}
-
-func listing(prefix string, n int) func(context.Context, *target, string) (string, error) {
-	return func(ctx context.Context, t *target, url string) (string, error) {
-		o, err := t.openOurs(ctx, url)
-		if err != nil {
-			return "", err
-		}
-		defer o.Close()
-		if t.plant != nil {
-			err = t.plant(ctx, url, prefix, n)
-		} else {
-			err = fill(ctx, o, prefix, n)
-		}
-		if err != nil {
-			return "", err
-		}
-		start, listed := time.Now(), 0
-		for _, err := range o.exec.List(ctx, prefix) {
-			if err != nil {
-				return "", err
-			}
-			listed++
-		}
-		if listed != n {
-			return "", fmt.Errorf("listed %d of %d locks", listed, n)
-		}
-		inLibrary := time.Since(start)
-		inCommand, _, err := t.command(ctx, url, "list", "--prefix", prefix)
-		return short(inLibrary) + "; " + short(inCommand), err
-	}
 }
 
 // fill leaves n held locks in the store.
