@@ -123,9 +123,8 @@ nodes share. Java nodes that use ShedLock can share it too.
   postgres://user:password@host:5432/db    mongodb://host/db
   sqlite:PATH                              etcd://host1:2379,host2:2379
   dynamodb://TABLE?region=REGION           zookeeper://host1:2181/shedlock
-  nats://host1:4222,host2:4222
   kubernetes: (in a pod)                   kubernetes://NAMESPACE?context=NAME
-  hazelcast://host1:5701?cluster=dev
+  hazelcast://host1:5701?cluster=dev       nats://host1:4222,host2:4222
 
 Durations are written as 90s, 1h30m, 1d or PT20M. A bare number is milliseconds.`,
 		Example: `  export SHEDLOCK_URL=postgres://app:password@db/app

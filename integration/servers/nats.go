@@ -7,6 +7,7 @@ import (
 	"net"
 	"regexp"
 	"strings"
+	"sync"
 	"time"
 )
 
@@ -22,6 +23,11 @@ var NATSVolatile = natsStore("nats-volatile", "rm -rf jetstream")
 // Its URL lists them all, and its Addr is empty.
 var NATSCluster = &Store{Name: "nats-cluster", local: startNATSCluster}
 
+// natsBinary asks the go command once, as that takes longer than a server's start.
+var natsBinary = sync.OnceValues(func() (string, error) {
+	return goTool(context.Background(), "github.com/nats-io/nats-server/v2")
+})
+
 func natsURL(addr string) string { return "nats://" + User + ":" + Password + "@" + addr }
 
 // natsStore runs a shell command before each start.
@@ -32,7 +38,7 @@ func natsStore(name, beforeStart string) *Store {
 }
 
 func runNATS(ctx context.Context, s *Server, beforeStart string, args []string) error {
-	path, err := goTool(ctx, "github.com/nats-io/nats-server/v2")
+	path, err := natsBinary()
 	if err != nil {
 		return err
 	}
