@@ -126,7 +126,7 @@ func (t *trial) startNodes(rng *rand.Rand) (closeAll func(), err error) {
 	record := create("-history.jsonl")
 	if err == nil {
 		t.recorder, err = newRecorder(record.Name())
-		files = append(files, t.recorder.file)
+		files = append(files, t.file)
 	}
 	if err != nil {
 		return closeAll, err
