@@ -23,6 +23,9 @@ type store struct {
 	stall stallFunc
 	// heedsDeadline is set if the store refuses a claim that comes after its deadline.
 	heedsDeadline bool
+	// slowToAccept is set for a server that never catches up once nodes time out
+	// and connect anew. Only its one-shot processes are impatient.
+	slowToAccept bool
 }
 
 func (s *store) String() string { return s.name }
@@ -49,5 +52,5 @@ var stores = []*store{
 	{name: "nats", server: servers.NATS, jobs: 80},
 	{name: "nats-volatile", server: servers.NATSVolatile, jobs: 64, losesWrites: true},
 	{name: "nats-cluster", server: servers.NATSCluster, jobs: 48, leader: servers.NATSLeader},
-	{name: "dynamodb", server: servers.DynamoDB, jobs: 24},
+	{name: "dynamodb", server: servers.DynamoDB, jobs: 16, slowToAccept: true},
 }

@@ -135,7 +135,8 @@ func (t *trial) startNodes(rng *rand.Rand) (closeAll func(), err error) {
 	t.history = newHistory(makeJobs(spec.Jobs, t.traits), record)
 	for i := range nodeCount + 1 {
 		p := &process{spec: spec, binary: t.binary, log: create(fmt.Sprintf("-node%d.log", i)), recorder: t.recorder}
-		p.spec.Witness, p.spec.OneShot, p.spec.Impatient, p.spec.Skew = i == 0, i == nodeCount, i%2 == 1 || i == nodeCount, t.randomSkew(rng)
+		p.spec.Witness, p.spec.OneShot, p.spec.Skew = i == 0, i == nodeCount, t.randomSkew(rng)
+		p.spec.Impatient = p.spec.OneShot || i%2 == 1 && !t.store.slowToAccept
 		t.processes = append(t.processes, p)
 		err = errors.Join(err, p.connect(t.server))
 	}
