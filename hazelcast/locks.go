@@ -10,20 +10,43 @@ import (
 	"github.com/shedlock-go/shedlock/providers/rules"
 )
 
-// GetBatch implements [cas.BatchStore].
-func (s *session) GetBatch(ctx context.Context, names []string) ([]result, error) {
-	requests := make([]protocol.Request, 0, 2*len(names))
-	for _, name := range names {
-		key := protocol.String(name)
-		requests = append(requests, s.lockMap.Get(key), s.tickMap.Get(key))
+// get reads the values that a map has for names.
+func (s *session) get(ctx context.Context, m protocol.Map, names ...string) ([]protocol.Data, error) {
+	if len(names) == 0 {
+		return nil, nil
+	}
+	requests := make([]protocol.Request, len(names))
+	for i, name := range names {
+		requests[i] = m.Get(protocol.String(name))
 	}
 	replies, err := s.call(ctx, requests...)
+	values := make([]protocol.Data, len(replies))
+	for i, reply := range replies {
+		values[i] = reply.Value()
+	}
+	return values, err
+}
+
+// GetBatch implements [cas.BatchStore]. It reads a backup only where it counts.
+func (s *session) GetBatch(ctx context.Context, names []string) ([]result, error) {
+	values, err := s.get(ctx, s.lockMap, names...)
 	if err != nil {
 		return nil, err
 	}
 	results := make([]result, len(names))
+	var bare []int
+	var bareNames []string
 	for i, name := range names {
-		results[i] = s.decode(name, replies[2*i].Value(), replies[2*i+1].Value())
+		if results[i] = s.decode(name, values[i], nil); values[i] == nil || results[i].Version.java {
+			bare, bareNames = append(bare, i), append(bareNames, name)
+		}
+	}
+	backups, err := s.get(ctx, s.tickMap, bareNames...)
+	if err != nil {
+		return nil, err
+	}
+	for j, i := range bare {
+		results[i] = s.decode(names[i], values[i], backups[j])
 	}
 	return results, nil
 }
@@ -76,8 +99,16 @@ func (s *session) Delete(ctx context.Context, name string, v *version) error {
 		}
 		return err
 	}
+	backup := v.backup
+	if backup == nil {
+		read, err := s.get(ctx, s.tickMap, name)
+		if err != nil {
+			return err
+		}
+		backup = read[0]
+	}
 	if err := remove(s.lockMap, v.value); err != nil {
 		return err
 	}
-	return remove(s.tickMap, v.backup)
+	return remove(s.tickMap, backup)
 }

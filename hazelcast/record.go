@@ -36,7 +36,8 @@ type (
 	result = cas.Result[*version]
 )
 
-// A version is what the two maps have for a name. Either may be nil.
+// A version is what the two maps have for a name. Either may be nil, and the
+// backup also is if it was not read.
 type version struct {
 	value, backup protocol.Data
 	// java says that the value has no trailer.

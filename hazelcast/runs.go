@@ -35,17 +35,13 @@ func decodeRun(name string, value protocol.Data) shedlock.RunRecord {
 
 // readRuns returns run records, and the values that they were read from.
 func (s *session) readRuns(ctx context.Context, names []string) ([]shedlock.RunRecord, []protocol.Data, error) {
-	requests := make([]protocol.Request, len(names))
-	for i, name := range names {
-		requests[i] = s.runMap.Get(protocol.String(name))
-	}
-	replies, err := s.call(ctx, requests...)
+	values, err := s.get(ctx, s.runMap, names...)
 	if err != nil {
 		return nil, nil, err
 	}
-	records, values := make([]shedlock.RunRecord, len(names)), make([]protocol.Data, len(names))
-	for i, reply := range replies {
-		records[i], values[i] = decodeRun(names[i], reply.Value()), reply.Value()
+	records := make([]shedlock.RunRecord, len(names))
+	for i, value := range values {
+		records[i] = decodeRun(names[i], value)
 	}
 	return records, values, nil
 }
