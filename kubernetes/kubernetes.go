@@ -23,24 +23,24 @@ import (
 )
 
 // Provider is a [shedlock.Provider] over the Leases of one namespace. It is also a
-// [shedlock.Batcher], [shedlock.BatchInspector], [shedlock.Lister],
-// [shedlock.Unlocker], [shedlock.Pruner], [shedlock.RunStore] and [shedlock.Checker].
+// [shedlock.Lister], [shedlock.Unlocker], [shedlock.Pruner], [shedlock.RunStore]
+// and [shedlock.Checker].
 type Provider struct {
 	*locks
 	pruner
-	runs
+	runs   cas.Runs
 	client *client
+	// claims and records each have a limit, so that neither waits for the other.
+	claims, records limit
 }
 
 // A lock's version is the Lease as it was read, so that a write keeps what others
 // have added to it, such as labels.
 type (
 	lease  = coordination.Lease
-	locks  = cas.Batcher[*lease]
+	locks  = cas.Provider[*lease]
 	pruner = cas.Pruner[*lease]
-	runs   = cas.Runs
 	item   = cas.Item[*lease]
-	result = cas.Result[*lease]
 )
 
 // New returns a provider that keeps its locks in namespace. It makes no call, and
@@ -62,8 +62,11 @@ func New(config *rest.Config, namespace string) (*Provider, error) {
 		return nil, fmt.Errorf("%w: %w", shedlock.ErrConfig, err)
 	}
 	s := store{c}
-	l := cas.NewBatcher(s)
-	return &Provider{locks: l, pruner: cas.NewPruner(l.Provider, s), runs: cas.NewRuns(s), client: c}, nil
+	l := cas.New(s)
+	return &Provider{
+		locks: l, pruner: cas.NewPruner(l, s), runs: cas.NewRuns(s), client: c,
+		claims: make(limit, maxClaims), records: make(limit, maxRecords),
+	}, nil
 }
 
 // Close closes the provider's connections. It leaves alone a Transport that was

@@ -79,9 +79,9 @@ func successor(old *lease, kind, name string) *lease {
 	return l
 }
 
-// encode returns the Lease that stores it, as of now.
-func encode(it item, now time.Time) *lease {
-	l, e := successor(it.Version, kindLock, it.Name), it.Entry
+// encode returns the successor of old that stores e, as of now.
+func encode(old *lease, name string, e rules.Entry, now time.Time) *lease {
+	l := successor(old, kindLock, name)
 	if previous := l.Annotations[keyOwner]; previous != e.Owner {
 		var transitions int32
 		if n := l.Spec.LeaseTransitions; n != nil {

@@ -14,12 +14,11 @@ import (
 	"github.com/shedlock-go/shedlock"
 	"github.com/shedlock-go/shedlock/providers/cas"
 	"github.com/shedlock-go/shedlock/providers/rules"
-	"github.com/shedlock-go/shedlock/providers/storeutil"
 )
 
 const pageSize = "500"
 
-// A store is a cas.BatchStore, cas.Deleter and cas.RunStore over Leases.
+// A store is a cas.Store, cas.Deleter and cas.RunStore over Leases.
 type store struct{ *client }
 
 // Traits allows for the holder and the next taker, who each know the server's
@@ -28,41 +27,26 @@ func (store) Traits() shedlock.Traits { return shedlock.Traits{Slack: 3 * time.S
 
 func (s store) Now() (rules.Now, bool) { return s.clock.Now() }
 
-// BatchLimits bounds the requests in flight. The API has no batches, so each call of
-// a batch is a request of its own. As each kind of call has its own queue, the claims
-// of a large tick neither flood the server nor keep renewals waiting.
-func (store) BatchLimits() (size, inFlight int) { return 16, 8 }
-
-func (s store) GetBatch(ctx context.Context, names []string) ([]result, error) {
-	return concurrently(ctx, names, func(name string) (item, error) {
-		l, err := s.get(ctx, objectName(kindLock, name))
-		if l == nil {
-			return item{Name: name}, err
-		}
-		return decode(l)
-	})
-}
-
-func (s store) SwapBatch(ctx context.Context, items []item, now rules.Now) ([]result, error) {
-	return concurrently(ctx, items, func(it item) (item, error) {
-		l, err := s.put(ctx, encode(it, now.Likely))
-		if err != nil {
-			return item{}, err
-		}
-		return decode(l)
-	})
-}
-
-// concurrently makes all the calls of a batch at once.
-func concurrently[T any](ctx context.Context, calls []T, call func(T) (item, error)) ([]result, error) {
-	results := make([]result, len(calls))
-	storeutil.Parallel(len(calls), len(calls), func(i int) { results[i].Item, results[i].Err = call(calls[i]) })
-	for _, r := range results {
-		if r.Err != nil && ctx.Err() != nil {
-			return nil, r.Err
-		}
+func (s store) Get(ctx context.Context, name string) (item, error) {
+	l, err := s.get(ctx, objectName(kindLock, name))
+	if l == nil {
+		return item{Name: name}, err
 	}
-	return results, nil
+	return decode(l)
+}
+
+func (s store) Create(ctx context.Context, name string, e rules.Entry) (item, error) {
+	return s.Swap(ctx, name, e, nil)
+}
+
+func (s store) Swap(ctx context.Context, name string, e rules.Entry, old *lease) (item, error) {
+	// The time was known when e was decided, and is here only for readers.
+	now, _ := s.Now()
+	l, err := s.put(ctx, encode(old, name, e, now.Likely))
+	if err != nil {
+		return item{}, err
+	}
+	return decode(l)
 }
 
 // List reads every lock whatever the prefix, as Leases cannot be selected by one. A

@@ -26,6 +26,7 @@ import (
 	"github.com/shedlock-go/shedlock/kubernetes"
 	"github.com/shedlock-go/shedlock/providers"
 	"github.com/shedlock-go/shedlock/providers/providertest"
+	"github.com/shedlock-go/shedlock/providers/storeutil"
 )
 
 // A fixture is a namespace of its own on the shared server.
@@ -157,15 +158,11 @@ func TestEditsByOthers(t *testing.T) {
 func TestListPages(t *testing.T) {
 	f := setUp(t, servers.KubernetesVerbs...)
 	p := f.open(t, "")
-	const locks = 512
-	for batch := range locks / 16 {
-		var claims []shedlock.Claim
-		for i := range 16 {
-			claims = append(claims, calls.Claim(fmt.Sprint("job", batch, "-", i), calls.Long))
+	storeutil.Parallel(512, 16, func(i int) {
+		if _, err := p.Acquire(f.Context(), calls.Claim(fmt.Sprint("job-", i), calls.Long)); err != nil {
+			t.Error(err)
 		}
-		_, err := p.AcquireBatch(f.Context(), claims)
-		f.OK(err)
-	}
+	})
 	var sizes []int
 	f.OK(p.List(f.Context(), "job", func(page []shedlock.Record) error { sizes = append(sizes, len(page)); return nil }))
 	if !slices.Equal(sizes, []int{500, 12}) {
