@@ -53,10 +53,7 @@ func (a *attempt) execute(ctx context.Context) (ran bool, err error) {
 	defer func() { err = a.finish(context.WithoutCancel(ctx), err) }()
 	return a.lock.run(func(locked context.Context) error {
 		if a.unrecorded == nil && !a.startWritten {
-			taskEnded := make(chan struct{})
-			defer close(taskEnded)
-			run := a.run
-			a.writing.Go(func() { a.writeStart(context.WithoutCancel(ctx), run, taskEnded) })
+			defer a.planStart(context.WithoutCancel(ctx))()
 		}
 		a.call(ctx, locked)
 		return a.err
@@ -76,14 +73,25 @@ func (a *attempt) call(ctx, locked context.Context) {
 	a.err = a.request.Task(locked)
 }
 
-// writeStart records that the run is in progress, unless it has ended by then.
-func (a *attempt) writeStart(ctx context.Context, run runs.Run, taskEnded <-chan struct{}) {
-	a.yield()
-	select {
-	case <-taskEnded:
-		return
-	default:
+// planStart has the run's start written in the background. If the task ends
+// before that is due, taskEnded cancels it, and the ending writes both.
+func (a *attempt) planStart(ctx context.Context) (taskEnded func()) {
+	run := a.run
+	a.writing.Add(1)
+	timer := time.AfterFunc(a.startDelay(), func() {
+		defer a.writing.Done()
+		a.yield()
+		a.writeStart(ctx, run)
+	})
+	return func() {
+		if timer.Stop() {
+			a.writing.Done()
+		}
 	}
+}
+
+// writeStart records that the run is in progress.
+func (a *attempt) writeStart(ctx context.Context, run runs.Run) {
 	var reports []runs.Run
 	reporter := newReporter()
 	// If this fails, the ending makes up for it or reports the error.

@@ -8,8 +8,30 @@ import (
 	"github.com/shedlock-go/shedlock/internal/wallclock"
 )
 
-// maxYield is the longest that a run's writes wait for other jobs' claims.
-const maxYield = time.Second
+const (
+	// maxYield is the longest that a run's writes wait for other jobs' claims.
+	maxYield = time.Second
+	// maxStartDelay is how long other nodes are given for their claims.
+	maxStartDelay = 250 * time.Millisecond
+)
+
+// startDelay returns how long the write of a run's start waits. Until then the
+// lock's owner shows that a scheduled tick is running, or was interrupted.
+func (a *attempt) startDelay() time.Duration {
+	if a.job.Next == nil || !a.request.Ticked || a.request.Manual {
+		return 0
+	}
+	return min(maxStartDelay, a.room()/4)
+}
+
+// room returns the time until the lock ends, or the job's period if that is less.
+func (a *attempt) room() time.Duration {
+	room := time.Until(a.lock.Deadline())
+	if a.job.Next != nil {
+		room = min(room, a.job.Next(a.request.Tick).Sub(a.request.Tick))
+	}
+	return room
+}
 
 // yield lets the claims of other jobs go first, for a small part of the time
 // until the lock ends or the next tick is due. Recording a run costs more than
@@ -21,11 +43,7 @@ func (a *attempt) yield() {
 	default:
 	}
 	if a.otherClaims != nil {
-		room := time.Until(a.lock.Deadline())
-		if a.job.Next != nil {
-			room = min(room, a.job.Next(a.request.Tick).Sub(a.request.Tick))
-		}
-		wallclock.Wait(a.otherClaims, min(maxYield, room/4)-time.Since(a.started))
+		wallclock.Wait(a.otherClaims, min(maxYield, a.room()/4)-time.Since(a.started))
 	}
 }
 
