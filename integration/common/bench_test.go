@@ -12,7 +12,7 @@ import (
 	"github.com/shedlock-go/shedlock/providers"
 )
 
-// BenchmarkRoundTrips counts them for lone calls on an existing record, one call
+// BenchmarkRoundTrips counts them for single calls on an existing record, one call
 // straight after another.
 func BenchmarkRoundTrips(b *testing.B) {
 	for _, store := range servers.All {
