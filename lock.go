@@ -150,7 +150,7 @@ func withLoss(err, lost error) error {
 
 type lockKey struct{}
 
-// A lockContext looks at the clock whenever it is asked for its state, so that
+// A lockContext reads the clock whenever it is asked for its state, so that
 // a process that wakes from a pause learns of its loss before any timer fires.
 type lockContext struct {
 	context.Context

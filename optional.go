@@ -45,8 +45,8 @@ type BatchInspector interface {
 // A RunStore is a [Provider] that can keep a run record beside each lock: a few
 // kilobytes of text, which it stores and does not interpret. A run record is as
 // durable as a lock and never expires. It is not part of the lock's record: it
-// is not listed, needs no lock to exist, and neither Java nor a damaged run
-// record affects the other.
+// is not listed, needs no lock to exist, and is untouched by Java. A damaged one
+// does not affect the lock.
 //
 // Runs are told apart by the lock's owner, so the provider must report that, also
 // for a lock with a tick that has ended. It must answer a repeated claim from any
@@ -106,8 +106,8 @@ type Unlocker interface {
 	// Unlock frees the lock that [Provider.Inspect] returned as seen, so that
 	// its holder can no longer extend or release it. It keeps the last tick
 	// unless forgetTick is set. If the lock is live under another owner than
-	// seen.Owner, it changes nothing and returns [ErrHeld]. A free lock is not
-	// an error.
+	// seen.Owner, or was taken at another time than seen.Since, it changes nothing
+	// and returns [ErrHeld]. A free lock is not an error.
 	Unlock(ctx context.Context, seen Record, forgetTick bool) error
 }
 
@@ -138,7 +138,7 @@ type Severity string
 const (
 	// Healthy needs no action.
 	Healthy Severity = "ok"
-	// Warning deserves a look, but locks work and exclude.
+	// Warning needs attention, but locks work and exclude.
 	Warning Severity = "warning"
 	// Danger means that locks do not work, or may fail to exclude.
 	Danger Severity = "danger"

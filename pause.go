@@ -98,7 +98,7 @@ func (p *pauser) accept() {
 	p.accepted = true
 }
 
-// run sees to the pause until it is in force and no run is left.
+// run repeats step until the pause is in force and no run is left.
 func (p *pauser) run(ctx context.Context) error {
 	poll := retry.Backoff{First: 4 * time.Millisecond, Max: 250 * time.Millisecond}
 	for {

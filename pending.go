@@ -17,7 +17,7 @@ const (
 	// abandonWait is how long a caller waits for its claim to be abandoned: long
 	// enough on a working store, should the process be about to exit.
 	abandonWait = 500 * time.Millisecond
-	// reopenTickFor is how long it is tried to abandon a claim for a tick, which
+	// reopenTickFor is how long to keep trying to abandon a claim for a tick, which
 	// would otherwise stay spent after its lock has expired.
 	reopenTickFor = time.Hour
 )
@@ -120,7 +120,7 @@ func (e *Executor) releaseLater(r Release, made, expires time.Time) {
 
 // finishPending sends the pending releases of a name, within the time limit of a
 // call that began at start. A claim does that first: if it met this executor's
-// own leftover lock or tick, it would skip a run that nobody has.
+// own unreleased lock or tick, it would skip a run that nobody has.
 func (e *Executor) finishPending(ctx context.Context, start time.Time, name string) error {
 	pending, _ := e.pending.of(name)
 	for _, p := range pending {

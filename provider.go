@@ -6,7 +6,7 @@ import (
 )
 
 // A Provider keeps locks in one store. It does storage only: the [Executor]
-// validates input, sets time limits, retries, renews, waits and coalesces.
+// validates input, sets time limits, retries, renews, waits and batches.
 // Package providertest checks a Provider against this contract.
 //
 // Each method is one atomic decision in the store, is safe for concurrent use,
@@ -21,8 +21,8 @@ import (
 // with [Transient].
 //
 // Package providers/cas makes a Provider of any store that can compare and swap.
-// [Batcher], [BatchInspector], [Lister], [Unlocker], [Pruner], [RunStore] and
-// [Checker] are optional.
+// [Batcher], [BatchInspector], [Lister], [Unlocker], [Pruner], [RunStore],
+// [Checker], [Creator] and [Watcher] are optional.
 type Provider interface {
 	// Acquire decides a claim, by the first of these rules that applies:
 	//
@@ -178,8 +178,9 @@ type Release struct {
 	// Abandon says that the grant started no task; Hold is then zero. Besides
 	// freeing the lock, put the last tick back to what the claim found. Do that
 	// also if the lock has expired, as long as nobody acquired it since, and
-	// return nil. The claim may never have landed: then change nothing and
-	// return [ErrLost].
+	// return nil. The claim may not have landed: then leave the lock and its
+	// tick as they are, and return [ErrLost]. A store that cannot refuse a late
+	// claim should also make that claim's write fail, as by raising the version.
 	Abandon bool
 }
 

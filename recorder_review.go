@@ -36,7 +36,7 @@ func (r *recorder) Review(ctx context.Context, j *runs.Job, first bool) (runs.Ou
 }
 
 // review brings a job's record up to date, makes the reports that are owed, and
-// sees to a pending pause, whose state it returns.
+// advances a pending pause, whose state it returns.
 func (r *recorder) review(ctx context.Context, j *runs.Job, first bool) (*view, runs.PauseStep, error) {
 	// A claim of this node's that failed is no run, and must not be taken for one.
 	if err := r.e.finishPending(ctx, time.Now(), j.Name); err != nil {

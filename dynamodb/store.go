@@ -65,7 +65,7 @@ func (s *store) Delete(ctx context.Context, name string, old *version) error {
 	return s.deleteItem(ctx, key, old.guards)
 }
 
-// List scans the whole table whatever the prefix. It passes over run records and
+// List scans the whole table whatever the prefix. It skips run records and
 // other applications' items, which have no lockUntil or another sort key. A corrupt
 // lock is an error after all others were listed.
 func (s *store) List(ctx context.Context, prefix string, page func([]item) error) error {

@@ -104,7 +104,7 @@ func (t *leaseTable) forget(h holder) {
 }
 
 // discard ends all use of leases that were never written with, or are overdue.
-// It passes over nil.
+// It ignores nil leases.
 func (t *leaseTable) discard(leases ...*lease) {
 	t.mu.Lock()
 	defer t.mu.Unlock()

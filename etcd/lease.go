@@ -71,7 +71,7 @@ func (l *lease) finished() bool {
 	}
 }
 
-// finishAll passes over nil.
+// finishAll ignores nil leases.
 func finishAll(leases []*lease) {
 	for _, l := range leases {
 		if l != nil {

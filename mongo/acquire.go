@@ -115,7 +115,7 @@ func (p *Provider) takeNew(ctx context.Context, names []string, wins, fields bso
 }
 
 // serverDeadline returns ctx's deadline by the server's clock, or zero if it has
-// none. A claim carries it, lest it spend a tick after its sender has given up.
+// none. A claim carries it, so that it spends no tick after its sender has given up.
 func (p *Provider) serverDeadline(ctx context.Context) (time.Time, error) {
 	for {
 		if deadline, known := p.clock.Deadline(ctx); known {

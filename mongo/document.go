@@ -45,7 +45,7 @@ type document struct {
 	err error
 }
 
-// parseDocument is strict about the fields that decide a claim. It passes over
+// parseDocument is strict about the fields that decide a claim. It ignores
 // the others if they are odd, since the next winner replaces them. Nil is a name
 // without a document.
 func parseDocument(raw bson.Raw) (d document) {

@@ -51,7 +51,7 @@ func (p *Provider) updateOwned(ctx context.Context, names, owners []string, appl
 func newStamp() int64 { return rand.Int64() | 1 }
 
 // whichChanged returns nil for each name whose document w gave the stamp, and
-// ErrLost for those that it passed over. The server only counts what it changed,
+// ErrLost for those that it left unchanged. The server only counts what it changed,
 // so it takes a read to tell them apart, unless they are all or none.
 func (p *Provider) whichChanged(ctx context.Context, collection string, names []string, stamp int64, w written) ([]error, error) {
 	switch w.changed {

@@ -12,7 +12,7 @@ import (
 	"github.com/shedlock-go/shedlock/providers/storeutil"
 )
 
-// pageSize is about how many keys the server looks at for one page, and the most
+// pageSize is about how many keys the server examines for one page, and the most
 // that a script reads. Lua can pass 8,000 values to one command.
 const pageSize = 1000
 

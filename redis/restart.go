@@ -155,7 +155,7 @@ func restoreCall(key string, e volatile.Entry) call {
 	}}
 }
 
-// writeOwn sends the calls whose keys are on p. It passes over those that are
+// writeOwn sends the calls whose keys are on p. It skips those that are
 // moving or are refused for good, as they must not keep the gate closed.
 func (p *primary) writeOwn(ctx context.Context, op *operation, calls []call) error {
 	var own []*eval

@@ -11,8 +11,8 @@ const DefaultRetryDelay = 10 * time.Second
 // A Job is a task and when to run it. It needs Name, Task, and one of Cron,
 // FixedRate and FixedDelay.
 //
-// A tick is current until the next one is due. While it is, the scheduler
-// asks a store that fails again, and waits for room under [WithMaxConcurrent].
+// A tick is current until the next one is due. Until then, the scheduler retries
+// its claim if the store fails, and waits for capacity under [WithMaxConcurrent].
 //
 // A store that keeps no ticks ([shedlock.Traits.NoTicks]) needs AtLeastFor with
 // Cron and FixedRate. As in Java, only that hold then keeps a second node from
@@ -26,7 +26,7 @@ type Job struct {
 	Task func(context.Context) error
 
 	// Cron is an expression as [Cron] reads it. A tick that finds the job still
-	// running is passed over. With [Disabled] the job runs only by [Scheduler.RunNow].
+	// running is skipped. With [Disabled] the job runs only by [Scheduler.RunNow].
 	Cron string
 	// Zone is the time zone of Cron. The default is UTC, since nodes must agree.
 	Zone *time.Location
@@ -39,7 +39,7 @@ type Job struct {
 	// AtMostFor, AtLeastFor and KeepAlive are those of [shedlock.Config].
 	AtMostFor, AtLeastFor, KeepAlive time.Duration
 
-	// Retries is how often a tick is tried again, on any node, after an attempt
+	// Retries is how many times a tick is tried again, on any node, after an attempt
 	// that failed or was interrupted, up to 1,000. One that a shutdown cut short
 	// uses up no retry. Retries end when the next tick is due, unless CatchUp is
 	// set; then they come before later ticks.

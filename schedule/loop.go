@@ -10,7 +10,7 @@ import (
 
 const (
 	// maxSleep bounds how late a tick is noticed after the wall clock jumps or
-	// the machine sleeps, since timers heed neither.
+	// the machine sleeps, since timers notice neither.
 	maxSleep = 15 * time.Second
 	// maxRewind is the longest step back that a job waits out so as not to repeat
 	// a tick that no store remembers. A longer one corrects a clock that was far off.

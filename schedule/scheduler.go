@@ -83,7 +83,7 @@ func WithGrace(d time.Duration) Option {
 
 // WithLogger sets the logger; the default is [slog.Default]. Failed runs and
 // ticks that are given up are errors. Interrupted runs, missed ticks and a wrong
-// clock are warnings. A retry and a tick that is passed over are information, and
+// clock are warnings. A retry and a tick that is skipped are information, and
 // all else is at debug level. The executor logs the store's errors.
 //
 // The scheduler logs from a goroutine of its own, so a logger that blocks delays

@@ -59,7 +59,7 @@ func (s *Scheduler) step(j *job, c *settings) {
 
 var errEarlierTickOwed = errors.New("schedule: an earlier tick was given back")
 
-// checkOrder refuses the grant of a job that catches up if that would pass over a
+// checkOrder refuses the grant of a job that catches up if that would skip a
 // tick. Say this node saw 02:00 granted and so asks for 03:00, but the other node
 // lost its reply and gave 02:00 back: the grant then follows 01:00.
 func (r *run) checkOrder(previous time.Time) error {
@@ -86,7 +86,7 @@ func (s *Scheduler) dueTick(j *job, c *settings) (time.Time, error) {
 		}
 		return s.overdue(j, c, s.clock.now())
 	}
-	_ = s.awaitReview(j, reviewWait) // A run is not lost for want of its record.
+	_ = s.awaitReview(j, reviewWait) // The job runs even if its record cannot be read.
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if time.Until(j.watch.delayEnd) > 0 {
@@ -95,8 +95,8 @@ func (s *Scheduler) dueTick(j *job, c *settings) (time.Time, error) {
 	return s.clock.now(), nil
 }
 
-// untilFree returns how long to wait for a lock that has left to go, which is
-// zero if the store did not say.
+// untilFree returns how long to wait for a lock with the time left given, which
+// is zero if the store did not say.
 func (s *Scheduler) untilFree(j *job, c *settings, left time.Duration) time.Duration {
 	if c.trigger != nil {
 		// The holder catches up when it is done. This is for one that stops first.

@@ -48,7 +48,7 @@ func (s *Scheduler) serve(j *job, c *settings, tick, until time.Time) {
 		err = ErrBusy
 	default:
 		err = s.persist(j, c, tick, until, func() error {
-			_ = s.awaitReview(j, reviewWait) // A tick is not lost for want of its record.
+			_ = s.awaitReview(j, reviewWait) // The tick runs even if its record cannot be read.
 			if !s.acquireCapacity(j, c, until) {
 				return ErrBusy
 			}
@@ -109,7 +109,7 @@ func (s *Scheduler) reportStoreError(j *job, c *settings, tick time.Time, err er
 // resting is called with Scheduler.mu held.
 func (j *job) resting() bool { return !j.restUntil.IsZero() && time.Until(j.restUntil) > 0 }
 
-// acquireCapacity waits for room on this node. It fails if the time given comes
+// acquireCapacity waits for capacity on this node. It fails if the time given comes
 // first, or the job is stopped.
 func (s *Scheduler) acquireCapacity(j *job, c *settings, until time.Time) bool {
 	if s.capacity != nil && !s.wait(j, until.Sub(s.clock.now()), s.capacity) {

@@ -68,7 +68,7 @@ type reviewQueue struct {
 }
 
 // poll is the time to the next review of a lock that has an unknown time left.
-// It is under a lease, so that a run that ends soon is seen to before its lock
+// It is under a lease, so that a run that ends soon is reviewed before its lock
 // could expire, and the next claim need not wait.
 func (c *settings) poll() time.Duration { return min(c.lease*2/5, maxPoll) }
 
@@ -184,7 +184,7 @@ func (s *Scheduler) awaitReview(j *job, limit time.Duration) error {
 }
 
 // tickGranted notes that the job's lock has a new holder. Without retries, that
-// holder sees to whatever the last one left. The caller holds s.mu.
+// holder reports the last one's run if need be. The caller holds s.mu.
 func (s *Scheduler) tickGranted(j *job) {
 	if c := j.settings; c.Retries == 0 && c.slots() == 0 && !j.watch.first {
 		s.unwatch(j)

@@ -78,7 +78,7 @@ func (w *site) serve(s *schedule.Scheduler, exec *shedlock.Executor, log *slog.L
 	mux := http.NewServeMux()
 	mux.Handle("GET /{$}", status.Handler(s, exec, options...))
 	mux.Handle("GET /metrics", promhttp.HandlerFor(w.registry, promhttp.HandlerOpts{}))
-	// It leaves the store out: a restart mends no outage, and ends running jobs.
+	// It leaves the store out: a restart fixes no outage, and ends running jobs.
 	mux.HandleFunc("GET /healthz", func(out http.ResponseWriter, _ *http.Request) { fmt.Fprintln(out, "ok") })
 	server := &http.Server{
 		Handler: mux, ReadTimeout: webTimeout, WriteTimeout: webTimeout, MaxHeaderBytes: webHeaderBytes,

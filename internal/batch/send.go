@@ -16,7 +16,7 @@ const (
 	// firstTimeout limits a batch's first round trip, which leaves its calls time
 	// to go alone. It is what one blocked call costs the others in its batch.
 	firstTimeout = time.Second
-	// maxSharedTries is how often a call may fail with its batch before it is
+	// maxSharedTries is how many times a call may fail with its batch before it is
 	// suspected that one call is to blame.
 	maxSharedTries = 3
 	// fewCalls can go alone without adding much to a store's load.

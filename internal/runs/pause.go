@@ -31,7 +31,7 @@ func (h Hold) Unstable(now Time) time.Duration {
 }
 
 // A Pause keeps runs from starting. It is pending until the job's lock is known
-// to be kept for it, and until then any node that meets it tries to see to that.
+// to be kept for it, and until then any node that meets it tries to keep the lock.
 type Pause struct {
 	ID     string `json:"id"`
 	Reason string `json:"reason,omitzero"`

@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	// sharedRounds is how often the updates of a batch try to share a write, which
+	// sharedRounds is how many times the updates of a batch try to share a write, which
 	// one busy name could fail for ever. After that each has its own.
 	sharedRounds = 3
 	// maxParallel is how many single requests one call has in flight.

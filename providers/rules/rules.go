@@ -45,7 +45,7 @@ func At(t time.Time) Now { return Now{t, t, t} }
 // Live reports whether the lock has not ended.
 func (e Entry) Live(now Now) bool { return !e.Released && e.Until.After(now.Earliest) }
 
-// InDoubt reports whether the lock is live only for want of a better clock: it
+// InDoubt reports whether the lock is live only because the clock is imprecise: it
 // ends between Earliest and Latest. A node that knows the time better may have
 // found it free, so its holder can no longer prolong it.
 func (e Entry) InDoubt(now Now) bool { return e.Live(now) && !e.Until.After(now.Latest) }

@@ -30,7 +30,7 @@ type Entry struct {
 	TickAge  time.Duration
 	// OwnsTick says that Owner's lock is live and was claimed for LastTick, in
 	// place of PreviousTick. Otherwise the tick must be stored without an owner,
-	// lest a finished run whose record is lost be taken for an interrupted one.
+	// or a finished run whose record is lost would be taken for an interrupted one.
 	OwnsTick     bool
 	PreviousTick time.Time
 

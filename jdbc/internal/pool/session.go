@@ -98,7 +98,7 @@ func Deadline(ctx context.Context, now time.Time) time.Time {
 	return time.Time{}
 }
 
-// MaxRounds is how often a call may read a row and try to write it.
+// MaxRounds is how many times a call may read a row and try to write it.
 const MaxRounds = 8
 
 // ErrContended is for a call that has used up its rounds.

@@ -1,4 +1,4 @@
-// Package process runs a command under a lock, and sees to it that neither the
+// Package process runs a command under a lock, and ensures that neither the
 // command nor anything that it starts outlives the lock.
 package process
 

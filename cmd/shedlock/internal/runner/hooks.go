@@ -15,7 +15,7 @@ import (
 	"github.com/shedlock-go/shedlock/schedule"
 )
 
-// maxHooks is how often one hook of one job may run at once. It keeps a hook
+// maxHooks is how many copies of a job's hook may run at once. It keeps a hook
 // that hangs from using up the host's processes.
 const maxHooks = 32
 
