@@ -13,6 +13,8 @@ func secretsOf(u *url.URL) []string {
 	var plain []string
 	if password, _ := u.User.Password(); password != "" {
 		plain = append(plain, password)
+	} else if u.Scheme == "nats" {
+		plain = append(plain, u.User.Username()) // It is a token.
 	}
 	for key, values := range u.Query() {
 		if key = strings.ToLower(key); strings.Contains(key, "pass") || strings.Contains(key, "secret") || strings.Contains(key, "token") {

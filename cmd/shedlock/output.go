@@ -51,7 +51,7 @@ func escape(s, keep string) string {
 type maskWriter struct{ w io.Writer }
 
 var passwords = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?i)(://[^\s:/"]*:)(?:\\.|[^\s"\\])+(@)|([?&]\w*(?:pass|secret|token)\w*=)[^\s&"\\]+`)
+	return regexp.MustCompile(`(?i)(://[^\s:/"]*:|nats://)(?:\\.|[^\s"\\])+(@)|([?&]\w*(?:pass|secret|token)\w*=)[^\s&"\\]+`)
 })
 
 func mask(s string) string {

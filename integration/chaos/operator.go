@@ -43,10 +43,6 @@ func (t *trial) pauseJobs(ctx context.Context, rng *rand.Rand) error {
 		pause(ctx, length)
 		t.record(event{Kind: paused, Run: runID{Job: name}, At: accepted, Until: now()})
 		_, err := exec.Unlock(ctx, name, false)
-		if t.store.losesWrites {
-			// A restart undoes an unlock that the nodes have not read yet.
-			pause(ctx, lease)
-		}
 		return err
 	})
 }

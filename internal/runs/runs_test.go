@@ -178,6 +178,7 @@ func TestARecordStaysSmall(t *testing.T) {
 func TestErrorTextHasNoPasswords(t *testing.T) {
 	for text, want := range map[string]string{
 		"dial postgres://app:s3c:r@t@db/x: refused": "dial postgres://app:***@db/x: refused",
+		"nats://hunter2@queue":                      "nats://***@queue",
 		"redis://:hunter2@cache":                    "redis://:***@cache",
 		"app:hunter2@tcp(db:3306)/x":                "app:***@tcp(db:3306)/x",
 		"host=db Password='a b' user=app":           "host=db Password=*** user=app",

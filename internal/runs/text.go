@@ -15,6 +15,8 @@ var passwords = sync.OnceValue(func() []*regexp.Regexp {
 	return []*regexp.Regexp{
 		// postgres://user:PASSWORD@host
 		regexp.MustCompile(`(://[^\s:/@]*:)\S+(@)`),
+		// nats://TOKEN@host
+		regexp.MustCompile(`(nats://)[^\s:/@]+(@)`),
 		// user:PASSWORD@tcp(host)
 		regexp.MustCompile(`([^\s:]:)\S+(@(?:tcp|unix)\()`),
 		// password=PASSWORD, "secret_key": "PASSWORD", --password PASSWORD, Bearer PASSWORD

@@ -34,22 +34,6 @@ func (g *Guard) InspectBatch(ctx context.Context, names []string) ([]shedlock.Re
 	return records, nil
 }
 
-// Unlock implements [shedlock.Unlocker].
-func (g *Guard) Unlock(ctx context.Context, seen shedlock.Record, forgetTick bool) error {
-	if err := g.store.Unlock(ctx, seen, forgetTick); err != nil {
-		return err
-	}
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if m := g.memoOf(shedlock.Grant{Name: seen.Name, Owner: seen.Owner}); m != nil {
-		m.lock.until = time.Time{}
-	}
-	if m := g.memos[seen.Name]; m != nil && forgetTick {
-		m.lastTick = time.Time{}
-	}
-	return nil
-}
-
 // Prune is that of [shedlock.Pruner].
 func (g *Guard) Prune(ctx context.Context, seen []shedlock.Record) ([]bool, error) {
 	deleted, err := g.store.Prune(ctx, seen)

@@ -61,6 +61,12 @@ func (s *server) WriteRuns(ctx context.Context, records []shedlock.RunRecord) ([
 	return []int64{stored[0].Version}, err
 }
 
+func (s *server) Unlock(ctx context.Context, seen shedlock.Record, forgetTick bool) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.Provider.Unlock(ctx, seen, forgetTick)
+}
+
 func (s *server) restart() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -258,4 +264,32 @@ func TestMemoryIsBounded(t *testing.T) {
 			t.Errorf("%d names are kept, or the wrong ones", len(kept))
 		}
 	})
+}
+
+func TestRestartJustAfterAnUnlockDoesNotBringThePauseBack(t *testing.T) {
+	for _, after := range []time.Duration{time.Millisecond, 900 * time.Millisecond, 1900 * time.Millisecond} {
+		inBubble(t, func(s *server, t *testing.T) {
+			// The node knows of the pause, and another process ends it.
+			pause := shedlock.Claim{Name: "job", Owner: "operator:1:a:pause", For: time.Hour}
+			if _, err := s.guard.Acquire(t.Context(), pause); err != nil {
+				t.Fatal(err)
+			}
+			time.Sleep(time.Minute + time.Millisecond)
+			operator := New(s)
+			defer operator.Close()
+			unlocked := make(chan error)
+			go func() {
+				unlocked <- operator.Unlock(t.Context(), shedlock.Record{Name: "job", Held: true, Owner: pause.Owner}, false)
+			}()
+			time.Sleep(after)
+			synctest.Wait()
+			s.restart()
+			if err := <-unlocked; err != nil {
+				t.Fatal(err)
+			}
+			if time.Sleep(time.Minute); s.held(t, "job") {
+				t.Errorf("a restart %v after the unlock brought the pause back", after)
+			}
+		})
+	}
 }
