@@ -144,6 +144,22 @@ func TestFailedReleaseIsReportedAndRetriedButNotReturned(t *testing.T) {
 	})
 }
 
+func TestFailedReleaseIsNotRepeatedOnceItHasLanded(t *testing.T) {
+	inWorld(t, func(w *world) {
+		c := shedlock.Config{Name: "job", AtMostFor: time.Hour, AtLeastFor: time.Minute}
+		w.is(w.run(c, func(context.Context) error { w.link.set(down); return nil }), nil)
+		w.link.heal()
+		// The claim sends the release first, before its timer does.
+		_, err := w.a.Acquire(w.ctx, c)
+		w.is(err, shedlock.ErrHeld)
+		sent := len(w.link.sizes("release"))
+		w.until(30 * time.Second)
+		if more := len(w.link.sizes("release")) - sent; more > 0 {
+			w.Fatalf("%d more releases, which would undo a pause that has taken over the hold", more)
+		}
+	})
+}
+
 func TestBackgroundReleaseStopsWhenTheLockExpires(t *testing.T) {
 	inWorld(t, func(w *world) {
 		l := w.acquire(w.a, shedlock.Config{Name: "job", AtMostFor: time.Minute})

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/shedlock-go/shedlock/internal/retry"
@@ -36,6 +37,9 @@ type pendingRelease struct {
 	// again, as it may still be on its way to the store.
 	rechecks []time.Duration
 	backoff  retry.Backoff
+	// landed is set once the store has found the lock. To repeat the release then
+	// would cut short a pause that has taken over its hold.
+	landed atomic.Bool
 }
 
 // pendingReleases holds an executor's pending releases by lock name.
@@ -134,6 +138,9 @@ func (e *Executor) finishPending(ctx context.Context, start time.Time, name stri
 // send tries the release, and takes it off the list unless the store could not
 // be reached. It reports whether the store had no such lock.
 func (p *pendingRelease) send(ctx context.Context, releases operation[Release, error], start time.Time) (absent bool, err error) {
+	if p.landed.Load() {
+		return false, nil
+	}
 	if p.claimInFlight != nil {
 		select {
 		case <-p.claimInFlight:
@@ -142,6 +149,9 @@ func (p *pendingRelease) send(ctx context.Context, releases operation[Release, e
 		}
 	}
 	r := releases.call(ctx, start, delayedRelease(p.release, start.Sub(p.made)))
+	if r.Err == nil && r.Value == nil {
+		p.landed.Store(true)
+	}
 	if !retry.IsTransient(r.Err) && ctx.Err() == nil {
 		p.e.pending.remove(p)
 	}
