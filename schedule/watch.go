@@ -54,8 +54,10 @@ type watch struct {
 // A review is one that has been asked for.
 type review struct {
 	j *job
-	// by is that of the watch that asked for it.
-	by time.Time
+	// by is that of the watch that asked for it, and begun says that it has left
+	// the queue. Scheduler.mu guards both.
+	by    time.Time
+	begun bool
 	// err is set when done is closed.
 	done chan struct{}
 	err  error
@@ -130,17 +132,23 @@ func (s *Scheduler) reviewIn(j *job, d, by time.Duration) {
 	})
 }
 
-// startReview asks for a review now. The caller holds s.mu.
+// startReview asks for a review now. One that has yet to begin serves as well, so
+// that a slow store builds no backlog. The caller holds s.mu.
 func (s *Scheduler) startReview(j *job) {
 	if !s.watches(j) {
 		return
 	}
-	r := &review{j: j, by: j.watch.by, done: make(chan struct{})}
-	if earlier := j.watch.latest; earlier != nil && !earlier.by.IsZero() {
-		r.by = earlier.by
+	earlier, by := j.watch.latest, j.watch.by
+	if earlier != nil && !earlier.by.IsZero() {
+		by = earlier.by
 	}
 	s.unwatch(j)
 	s.awaitHandover(j)
+	if earlier != nil && !earlier.begun {
+		earlier.by = by
+		return
+	}
+	r := &review{j: j, by: by, done: make(chan struct{})}
 	j.watch.latest = r
 	s.reviews.waiting = append(s.reviews.waiting, r)
 	if s.reviews.reviewers < maxReviewers {
@@ -161,6 +169,7 @@ func (s *Scheduler) doReviews() {
 		}
 		r := q.waiting[0]
 		q.waiting[0], q.waiting = nil, q.waiting[1:]
+		r.begun = true
 		s.mu.Unlock()
 		s.review(r)
 		close(r.done)
@@ -176,8 +185,9 @@ func (s *Scheduler) awaitReview(j *job, limit time.Duration) error {
 		s.startReview(j)
 	}
 	r := j.watch.latest
+	needed := r != nil && due(r.by)
 	s.mu.Unlock()
-	if r != nil && due(r.by) && wallclock.Wait(r.done, limit) {
+	if needed && wallclock.Wait(r.done, limit) {
 		return r.err
 	}
 	return nil
