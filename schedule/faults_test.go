@@ -178,3 +178,27 @@ func TestNodeAtItsLimit(t *testing.T) {
 		})
 	})
 }
+
+func TestTicksMissedBeforeAWinnerThatDiesAtOnceAreReported(t *testing.T) {
+	for _, retries := range []int{0, 1} {
+		// The node dies as its claim lands, or has time to report the gap itself.
+		for _, hears := range []bool{false, true} {
+			simulate(t, func(c *cluster) {
+				job := schedule.Job{Name: "j", FixedRate: hour, Retries: retries, Task: taking(minute)}
+				n := c.start(job)
+				c.until(hour + 2*minute)
+				c.ok(c.operator.Pause(c.Context(), "j", 150*minute))
+				c.until(4*hour - second)
+				if !hears {
+					n.link.set(dropsReply)
+				}
+				c.until(4*hour + 100*ms)
+				n.kill()
+				c.start(job)
+				c.until(5*hour + 2*minute)
+				c.wantEvents(schedule.EventInterrupted, 4*hour)
+				c.wantMissed(hour, 2*hour, 3*hour)
+			})
+		}
+	}
+}

@@ -66,6 +66,9 @@ func (r *Record) Observe(locks []Lock, now Time) (found bool) {
 	}
 	for slot, l := range locks {
 		if run, ok := r.unwritten(slot, l); ok && !l.Held {
+			if slot == 0 {
+				run.Unreported = MayFollowGap
+			}
 			r.insert(run)
 		}
 	}

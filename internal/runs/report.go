@@ -13,6 +13,9 @@ type Events uint8
 const (
 	WasInterrupted Events = 1 << iota
 	WasGivenUp
+	// MayFollowGap: the run's node wrote nothing, and may not have reported the
+	// ticks that were missed between Previous and Tick either.
+	MayFollowGap
 )
 
 // TakeReports makes reporter responsible for the reports that nobody else is,
