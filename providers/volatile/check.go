@@ -152,8 +152,9 @@ func (g *Guard) compare(names []string, records []shedlock.Record, runs []shedlo
 			if forget && tick {
 				m.lastTick = time.Time{}
 			}
-			if r := records[i]; r.Held && r.Owner == m.lock.owner && m.lock.live(now) && r.Left > 0 {
-				// Anybody can move the end of a pause.
+			if r := records[i]; r.Held && r.Owner != "" && r.Owner == m.lock.owner && r.Left > 0 {
+				// Anybody can move the end of a pause, or make one of a hold that was about to end.
+				m.lock.idle = m.lock.idle || !m.lock.live(now)
 				m.lock.lastUntil(now.Add(r.Left))
 			}
 			m.inspected(records[i], sent.Time, now)

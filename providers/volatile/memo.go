@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/shedlock-go/shedlock"
+	"github.com/shedlock-go/shedlock/internal/runs"
 )
 
 // A memo is what this process knows of one name. Its times are on the process's
@@ -132,10 +133,16 @@ func (m *memo) released(r shedlock.Release, now time.Time) {
 // inspected takes in what a record adds to the memo.
 func (m *memo) inspected(r shedlock.Record, sent, now time.Time) {
 	m.raiseTick(r.LastTick, sent)
-	if r.Paused() && !m.lock.live(now) {
+	if isPause(r) && !m.lock.live(now) {
 		m.lock = lock{owner: r.Owner, token: r.Token, since: r.Since, idle: true}
 		m.lock.lastUntil(now.Add(r.Left))
 	}
+}
+
+// isPause reports whether a record shows a pause. One that took over a run's lock
+// keeps that run's owner, and shows only if it has no end.
+func isPause(r shedlock.Record) bool {
+	return r.Paused() || r.Held && r.Left > runs.Forever/2 && runs.Lock{Owner: r.Owner}.Marked()
 }
 
 // lacks reports whether a record lacks the memo's live lock or its last tick.

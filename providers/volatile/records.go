@@ -27,7 +27,7 @@ func (g *Guard) InspectBatch(ctx context.Context, names []string) ([]shedlock.Re
 	defer g.mu.Unlock()
 	now := time.Now()
 	for _, r := range records {
-		if r.Paused() || !r.LastTick.IsZero() {
+		if isPause(r) || !r.LastTick.IsZero() {
 			g.update(r.Name, now, func(m *memo) { m.inspected(r, sent, now) })
 		}
 	}
