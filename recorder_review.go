@@ -47,7 +47,7 @@ func (r *recorder) review(ctx context.Context, j *runs.Job, first bool) (*view, 
 	reporter := newReporter()
 	v, err := r.updateWithLocks(ctx, j.Name, func(v *view) {
 		if first {
-			v.SetSchedule(&j.Policy, v.now)
+			v.TakeUp(&j.Policy, v.locks[0], v.now)
 		}
 		v.GiveUp(&j.Policy, v.locks[0].LastTick, v.now)
 		reports, step = v.TakeReports(reporter, v.now), v.StepPause(v.locks[0], v.now)

@@ -202,3 +202,35 @@ func TestTicksMissedBeforeAWinnerThatDiesAtOnceAreReported(t *testing.T) {
 		}
 	}
 }
+
+func TestDowntimeAcrossAJobsFirstTick(t *testing.T) {
+	downAtMidnight := func(c *cluster, job schedule.Job) {
+		job.Name, job.Cron = "j", "@daily"
+		c.until(hour)
+		n := c.start(job)
+		c.until(day - second)
+		n.kill()
+		c.until(day + 3*second)
+		c.startAll(2, job)
+		c.until(day + hour)
+	}
+	t.Run("is reported", func(t *testing.T) {
+		simulate(t, func(c *cluster) {
+			downAtMidnight(c, schedule.Job{})
+			c.wantMissed(day, day)
+		})
+	})
+	t.Run("is caught up on", func(t *testing.T) {
+		simulate(t, func(c *cluster) {
+			downAtMidnight(c, schedule.Job{CatchUp: 5})
+			c.wantTicks("j", day)
+			c.wantMissed(day)
+		})
+	})
+	t.Run("is no miss within the initial delay", func(t *testing.T) {
+		simulate(t, func(c *cluster) {
+			downAtMidnight(c, schedule.Job{InitialDelay: day})
+			c.wantMissed(day)
+		})
+	})
+}

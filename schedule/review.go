@@ -27,7 +27,11 @@ func (s *Scheduler) review(r *review) {
 	}
 	// If a tick has been granted since the first review, its winner reports the gap.
 	if downtime = downtime && watched && r.err == nil && !o.Lock.Held; downtime && o.Lock.LastTick == firstSeen {
-		downtimeIn = s.reportDowntime(c, o.Lock.LastTick.Time(), notBefore.Add(-c.InitialDelay))
+		lastTick := o.Lock.LastTick.Time()
+		if o.Begun != 0 {
+			lastTick = c.trigger.Latest(o.Begun.Time())
+		}
+		downtimeIn = s.reportDowntime(c, lastTick, notBefore.Add(-c.InitialDelay))
 	}
 
 	s.mu.Lock()
@@ -106,7 +110,7 @@ func (s *Scheduler) planReview(j *job, c *settings, o runs.Outlook) {
 // an earlier fixed delay, or a claim that was abandoned. The caller holds s.mu.
 func (s *Scheduler) resume(j *job, c *settings, o runs.Outlook) {
 	w, now := &j.watch, s.clock.now()
-	w.scheduleChanged, w.delayEnd = o.Changed.Time(), time.Time{}
+	w.scheduleChanged, w.begun, w.delayEnd = o.Changed.Time(), o.Begun.Time(), time.Time{}
 	if o.DelayIn > 0 {
 		w.delayEnd = time.Now().Add(o.DelayIn)
 	}

@@ -179,7 +179,7 @@ func (s *Scheduler) planStep(j *job, c *settings, began time.Time, wait time.Dur
 // With an error it returns the latest tick.
 func (s *Scheduler) overdue(j *job, c *settings, now time.Time) (time.Time, error) {
 	s.mu.Lock()
-	last, notBefore, changed := j.lastTick, j.notBefore, j.watch.scheduleChanged
+	last, notBefore, changed, begun := j.lastTick, j.notBefore, j.watch.scheduleChanged, j.watch.begun
 	s.mu.Unlock()
 	end := now.Add(time.Nanosecond)
 	// With one tick to go, the claim itself finds out what the store knows.
@@ -203,6 +203,9 @@ func (s *Scheduler) overdue(j *job, c *settings, now time.Time) (time.Time, erro
 	}
 	if last.IsZero() {
 		last = notBefore
+		if !begun.IsZero() && begun.Before(notBefore) {
+			last = c.owedAfter(c.trigger.Latest(begun), changed, notBefore)
+		}
 	}
 	switch n := count(c.trigger, last, end, c.CatchUp+1); {
 	case n == 0:

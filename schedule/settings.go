@@ -76,7 +76,7 @@ func (s *Scheduler) newSettings(spec Job) (*settings, error) {
 		Name: c.Name, AtMostFor: c.AtMostFor, KeepAlive: c.KeepAlive,
 		Policy: runs.Policy{
 			AtLeastFor: c.AtLeastFor, FixedDelay: c.FixedDelay, Schedule: c.describe(), CatchUp: c.CatchUp > 0,
-			Retries: c.Retries, RetryDelay: cmp.Or(c.RetryDelay, DefaultRetryDelay), Slots: c.slots(),
+			Retries: c.Retries, RetryDelay: cmp.Or(c.RetryDelay, DefaultRetryDelay), Slots: c.slots(), InitialDelay: c.InitialDelay,
 		},
 		Report:   func(run runs.Run) { s.report(c, run) },
 		Stopping: func() bool { return s.live.Err() != nil },

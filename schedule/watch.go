@@ -44,6 +44,8 @@ type watch struct {
 	// lostTick is the latest tick that another node won. It is served again if
 	// that node gives it back.
 	lostTick time.Time
+	// begun is when the first node took up the job, until a tick is granted.
+	begun    time.Time
 	retrying bool
 	failures int
 
@@ -199,7 +201,7 @@ func (s *Scheduler) tickGranted(j *job) {
 	if c := j.settings; c.Retries == 0 && c.slots() == 0 && !j.watch.first {
 		s.unwatch(j)
 	}
-	j.watch.delayEnd = time.Time{}
+	j.watch.begun, j.watch.delayEnd = time.Time{}, time.Time{}
 }
 
 // watchOthers plans a review of a tick that this node did not get, because of err.

@@ -8,6 +8,7 @@ const maxRetryDelay = time.Hour
 // A Policy is a job's settings, as far as the rules need them.
 type Policy struct {
 	AtLeastFor, FixedDelay time.Duration
+	InitialDelay           time.Duration
 	Retries                int
 	RetryDelay             time.Duration
 	// Schedule describes the job's ticks, and Next returns the one after a time.

@@ -53,6 +53,8 @@ type Record struct {
 	// schedule; no tick up to then was missed.
 	Schedule string `json:"schedule,omitzero"`
 	Changed  Time   `json:"changed,omitzero"`
+	// Begun is when a scheduler first took up a job that had no last tick.
+	Begun Time `json:"begun,omitzero"`
 	// Slots is how many locks the runs of an overlapping job choose from.
 	Slots int `json:"slots,omitzero"`
 	// Floor is the latest tick that may have had a run which is not in Runs,

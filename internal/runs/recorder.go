@@ -74,6 +74,8 @@ type Outlook struct {
 	// Lock is the job's own lock, and Changed that of the [Record].
 	Lock    Lock
 	Changed Time
+	// Begun is that of the Record, as long as the job is known never to have run.
+	Begun Time
 	// Running says that a recorded run is in progress. Unless its lock is renewed
 	// it ends in Expiry, which is zero if unknown.
 	Running bool
@@ -92,6 +94,9 @@ type Outlook struct {
 // Outlook returns the outlook of an observed record.
 func (r *Record) Outlook(p *Policy, locks []Lock, now Time) Outlook {
 	o := Outlook{Lock: locks[0], Changed: r.Changed}
+	if o.Lock.LastTick == 0 && r.Floor == 0 && len(r.Runs) == 0 {
+		o.Begun = r.Begun
+	}
 	for _, l := range locks {
 		if l.Marked() && r.Busy(l) && (!o.Running || l.Left < o.Expiry) {
 			o.Running, o.Expiry = true, l.Left

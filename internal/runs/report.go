@@ -55,6 +55,15 @@ func (r *Record) Unfinished(reporter string) bool {
 	}) != nil
 }
 
+// TakeUp notes that a scheduler has begun to serve the job. A new job owes the
+// ticks from then on, also if every node is down at the first.
+func (r *Record) TakeUp(p *Policy, l Lock, now Time) {
+	if r.Schedule == "" && l.LastTick == 0 {
+		r.Begun = now.Add(p.InitialDelay)
+	}
+	r.SetSchedule(p, now)
+}
+
 // SetSchedule notes the job's schedule. If it differs from the recorded one, it
 // has missed nothing up to the time given.
 func (r *Record) SetSchedule(p *Policy, since Time) {
