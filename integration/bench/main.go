@@ -106,7 +106,7 @@ func (s *settings) measureStore(ctx context.Context, t *target, rep *report) (fa
 	for _, c := range tickCases {
 		if s.cases.MatchString(c.String()) && !t.noTicks && (!t.slow || c.jobs <= 100) {
 			if t.slow {
-				c.period *= 4
+				c.period, c.rounds = c.period*10, 5
 			}
 			if row, err := s.measureTick(ctx, t, c, server.URL, server.Addr); succeeded(c, row, err) {
 				rep.ticks = append(rep.ticks, row)

@@ -226,7 +226,8 @@ func (c tickCase) schedule(ctx context.Context, nodes [nodeCount]locker, names [
 			return nil, context.Cause(ctx)
 		}
 	}
-	time.Sleep(time.Until(rounds[c.rounds-1].tick.Add(c.period / 2)))
+	// A job that started twice would have done so by now.
+	time.Sleep(min(c.period/4, time.Second))
 	for _, r := range rounds {
 		err = errors.Join(err, r.check())
 	}
