@@ -1,0 +1,9 @@
+//go:build race
+
+package schedule_test
+
+import "runtime"
+
+// On several threads, the race detector itself can crash when goroutines in a
+// synctest bubble fire timers at once; see https://go.dev/issue/78156.
+func init() { runtime.GOMAXPROCS(1) }
