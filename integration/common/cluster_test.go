@@ -12,8 +12,7 @@ import (
 // The example counts its own runs, and fails if a tick ran twice or nobody took over.
 func TestClusterExample(t *testing.T) {
 	program := build(t, "examples/cluster", "-tags=allstores")
-	t.Parallel()
-	onStores(t, anyStore, func(t *testing.T, server *servers.Server) {
+	onFewStoresAtATime(t, anyStore, func(t *testing.T, server *servers.Server) {
 		demonstrate := func(url, want string) {
 			ctx, cancel := context.WithTimeout(t.Context(), 3*patience)
 			defer cancel()

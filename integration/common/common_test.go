@@ -41,6 +41,17 @@ func onStores(t *testing.T, wanted func(*servers.Store) bool, test func(*testing
 	together(t, stores, func(t *testing.T, st *servers.Store) { test(t, servers.Shared(t, st)) })
 }
 
+// onFewStoresAtATime is onStores for a test that starts several processes. Such a
+// test is not parallel either: it would starve those that count on a lease.
+func onFewStoresAtATime(t *testing.T, wanted func(*servers.Store) bool, test func(*testing.T, *servers.Server)) {
+	slots := make(chan struct{}, 5)
+	onStores(t, wanted, func(t *testing.T, server *servers.Server) {
+		slots <- struct{}{}
+		defer func() { <-slots }()
+		test(t, server)
+	})
+}
+
 func anyStore(*servers.Store) bool     { return true }
 func networked(st *servers.Store) bool { return st != servers.SQLite }
 

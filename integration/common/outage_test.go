@@ -14,7 +14,7 @@ import (
 	"github.com/shedlock-go/shedlock/providers"
 )
 
-const keepAlive = 6 * time.Second
+const keepAlive = 12 * time.Second
 
 // inOutages runs test with each way in which a store is cut off.
 func inOutages(t *testing.T, test func(s *scene, cutOff func())) {

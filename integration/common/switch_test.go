@@ -18,8 +18,7 @@ import (
 // next, with the old node running to the end.
 func TestSwitchingStores(t *testing.T) {
 	program := build(t, "examples/switchstore")
-	t.Parallel()
-	onStores(t, anyStore, func(t *testing.T, oldServer *servers.Server) {
+	onFewStoresAtATime(t, anyStore, func(t *testing.T, oldServer *servers.Server) {
 		newServer := servers.Shared(t, servers.All[(slices.Index(servers.All, oldServer.Store)+1)%len(servers.All)])
 		const period = 500 * time.Millisecond
 		name := newName()

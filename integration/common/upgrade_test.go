@@ -23,11 +23,7 @@ func wasReleased(st *servers.Store) bool {
 // TestRollingUpgrade has the released command and this one on one store.
 func TestRollingUpgrade(t *testing.T) {
 	released, current := buildReleased(t), build(t, "cmd/shedlock")
-	// The commands have their default time limits, which a crowded machine would overstep.
-	slots := make(chan struct{}, 4)
-	onStores(t, wasReleased, func(t *testing.T, server *servers.Server) {
-		slots <- struct{}{}
-		defer func() { <-slots }()
+	onFewStoresAtATime(t, wasReleased, func(t *testing.T, server *servers.Server) {
 		together(t, map[string]func(*testing.T, command, command){
 			"what it stored opens whole": opensWhole,
 			"pauses hold against it":     pauseHoldsAgainstReleased,
