@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"runtime"
 	"slices"
 	"sync"
@@ -200,7 +201,7 @@ func (c tickCase) schedule(ctx context.Context, nodes [nodeCount]locker, names [
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	for node, l := range nodes {
-		s := schedule.New(l.(*ours).exec, schedule.WithGrace(0))
+		s := schedule.New(l.(*ours).exec, schedule.WithGrace(0), schedule.WithLogger(slog.New(slog.DiscardHandler)))
 		for job, name := range names {
 			if err := s.Add(schedule.Job{Name: name, FixedRate: c.period, Task: func(task context.Context) error {
 				if i := int(schedule.Tick(task).Sub(first) / c.period); i >= 0 && i < len(rounds) {
