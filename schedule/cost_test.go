@@ -55,11 +55,11 @@ func TestTheCostOfRecording(t *testing.T) {
 	})
 }
 
-func TestEachNodeAsksInAnOrderOfItsOwn(t *testing.T) {
+func TestEachNodeStartsAtAJobOfItsOwn(t *testing.T) {
 	simulate(t, func(c *cluster) {
 		c.batchSize, c.latency = 2, ms
 		var many jobs
-		for i := range 300 {
+		for i := range 30 {
 			many = append(many, schedule.Job{Name: jobName(i), FixedRate: minute})
 		}
 		wins := map[*node]int{}
@@ -68,13 +68,14 @@ func TestEachNodeAsksInAnOrderOfItsOwn(t *testing.T) {
 			c.latency += 100 * time.Microsecond
 			c.start(many...)
 		}
-		c.until(minute + 10*second)
+		c.until(100*minute + 10*second)
 		for _, r := range c.runs {
 			wins[r.node]++
 		}
+		// The nodes get about 45, 32 and 23 in a hundred; the bounds leave room for chance.
 		for _, n := range wins {
-			if len(wins) != 3 || n < len(many)/5 || n > len(many)/2 {
-				c.Errorf("%d nodes won, one of them %d of %d", len(wins), n, len(many))
+			if len(wins) != 3 || n < len(c.runs)/8 || n > len(c.runs)*3/5 {
+				c.Errorf("%d nodes won, one of them %d of %d", len(wins), n, len(c.runs))
 			}
 		}
 	})

@@ -3,6 +3,7 @@ package schedule
 import (
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/shedlock-go/shedlock/internal/wallclock"
@@ -61,10 +62,17 @@ func (s *Scheduler) loop(probed <-chan struct{}) {
 
 // dispatch starts the jobs that are due, and returns how long to sleep. Each has
 // its own goroutine, so that none delays another and the executor can send their
-// claims together. Their order is random: if every node asked in the same order,
-// the one that is a little ahead would win every batch.
+// claims together.
+//
+// Every node takes the jobs in the order of their names, but starts at a random
+// one. So the nodes' batches seldom contend for the same locks, all jobs have
+// started when each node has asked for a part, and the earliest does not win them all.
 func (s *Scheduler) dispatch(now time.Time) time.Duration {
-	var due []func()
+	type start struct {
+		name string
+		work func()
+	}
+	var due []start
 	sleep := maxSleep
 	s.mu.Lock()
 	for len(s.queue) > 0 && s.live.Err() == nil {
@@ -73,12 +81,13 @@ func (s *Scheduler) dispatch(now time.Time) time.Duration {
 			sleep = min(sleep, j.wake.Sub(now))
 			break
 		}
-		due = append(due, s.advance(j, now))
+		due = append(due, start{j.settings.Name, s.advance(j, now)})
 	}
 	s.mu.Unlock()
-	rand.Shuffle(len(due), func(a, b int) { due[a], due[b] = due[b], due[a] })
-	for _, work := range due {
-		s.work.Go(work)
+	slices.SortFunc(due, func(a, b start) int { return strings.Compare(a.name, b.name) })
+	first := rand.N(max(len(due), 1))
+	for i := range due {
+		s.work.Go(due[(first+i)%len(due)].work)
 	}
 	return sleep
 }
