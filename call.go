@@ -57,7 +57,7 @@ func (o operation[Q, R]) call(ctx context.Context, start time.Time, request Q) *
 	}
 }
 
-// bindLockOperations sets up claims, extensions, releases and inspections.
+// bindLockOperations sets up the calls that concern locks.
 func (e *Executor) bindLockOperations() {
 	p := e.provider
 	// The batch methods are called only if p has them.
@@ -85,6 +85,9 @@ func (e *Executor) bindLockOperations() {
 	e.inspections = newOperation(e, p.Inspect)
 	if inspector, ok := p.(BatchInspector); ok {
 		e.inspections = newBatched(e, p.Inspect, entrywise(inspector.InspectBatch), func(name string) string { return name })
+	}
+	if prefetcher, ok := p.(Prefetcher); ok {
+		e.prefetches = newListOperation(e, prefetcher.Prefetch, func(name string) string { return name })
 	}
 }
 

@@ -20,11 +20,11 @@ type win struct {
 
 // await claims the lock of a resolved Config until it wins or c.Wait is over.
 // It waits for a lock that is held, and for a store that fails transiently.
-func (e *Executor) await(ctx context.Context, c *Config, ownerSuffix string) (win, error) {
+func (e *Executor) await(ctx context.Context, c *Config, ownerSuffix string, prefetched any) (win, error) {
 	giveUp := time.Now().Add(c.Wait)
 	poll := retry.Backoff{First: 10 * time.Millisecond, Max: 250 * time.Millisecond}
 	for {
-		w, err := e.claim(ctx, Claim{Name: c.Name, Owner: newOwner() + ownerSuffix, For: c.firstTerm(), Tick: c.Tick})
+		w, err := e.claim(ctx, Claim{Name: c.Name, Owner: newOwner() + ownerSuffix, For: c.firstTerm(), Tick: c.Tick, Prefetched: prefetched})
 		if err == nil || c.Wait == 0 {
 			return w, err
 		}

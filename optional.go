@@ -42,6 +42,17 @@ type BatchInspector interface {
 	InspectBatch(ctx context.Context, names []string) ([]Record, error)
 }
 
+// A Prefetcher is a [Provider] whose claim reads a lock and then writes it. A
+// scheduler has it read just before a tick, which leaves the tick only the write.
+type Prefetcher interface {
+	// Prefetch reads locks, and returns for each a value for [Claim.Prefetched] or
+	// nil. A call has one name or, on a [Batcher], up to its batch size.
+	//
+	// The value changes no answer: the claim may write on condition that the lock is
+	// still as it was read, and in every other case must read it again.
+	Prefetch(ctx context.Context, names []string) ([]any, error)
+}
+
 // A RunStore is a [Provider] that can keep a run record beside each lock: a few
 // kilobytes of text, which it stores and does not interpret. A run record is as
 // durable as a lock and never expires. It is not part of the lock's record: it

@@ -196,7 +196,7 @@ func (e *Executor) pauseLock(ctx context.Context, name string, d time.Duration) 
 				return err
 			}
 		}
-		if _, err = e.await(ctx, &Config{Name: name, AtMostFor: d, Wait: time.Second}, pauseSuffix); !errors.Is(err, ErrHeld) {
+		if _, err = e.await(ctx, &Config{Name: name, AtMostFor: d, Wait: time.Second}, pauseSuffix, nil); !errors.Is(err, ErrHeld) {
 			return err
 		}
 	}

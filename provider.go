@@ -21,8 +21,8 @@ import (
 // with [Transient].
 //
 // Package providers/cas makes a Provider of any store that can compare and swap.
-// [Batcher], [BatchInspector], [Lister], [Unlocker], [Pruner], [RunStore],
-// [Checker], [Creator] and [Watcher] are optional.
+// [Batcher], [BatchInspector], [Prefetcher], [Lister], [Unlocker], [Pruner],
+// [RunStore], [Checker], [Creator] and [Watcher] are optional.
 type Provider interface {
 	// Acquire decides a claim, by the first of these rules that applies:
 	//
@@ -95,6 +95,8 @@ type Claim struct {
 	For time.Duration
 	// Tick is zero, or a whole millisecond after the Unix epoch.
 	Tick time.Time
+	// Prefetched is nil, or what a [Prefetcher] returned for Name.
+	Prefetched any
 }
 
 // Judge answers c as [Provider.Acquire] does when it finds r and c is not a

@@ -13,9 +13,6 @@ import (
 )
 
 const (
-	// handoverRecord is a run record that belongs to no lock. Nodes that wait on
-	// any number of running jobs need read only this one to hear of a shutdown.
-	handoverRecord = "shedlock-handover"
 	// unsupportedFor is how long runs go unrecorded once the store has said that
 	// it has no room. Then it is asked again, as a table may have been created.
 	unsupportedFor = time.Minute
@@ -123,33 +120,6 @@ func (r *recorder) read(ctx context.Context, name string) (RunRecord, error) {
 func (r *recorder) swap(ctx context.Context, record RunRecord) (bool, error) {
 	reply := r.swaps.call(ctx, time.Now(), record)
 	return reply.Value, r.failure(ctx, record.Name, reply.Err)
-}
-
-// Probe implements [runs.Recorder]. Only a write shows that a table can be had.
-func (r *recorder) Probe(ctx context.Context) error {
-	version, err := r.Handovers(ctx)
-	if err == nil && version == 0 {
-		err = r.AnnounceHandover(ctx)
-	}
-	r.warnIfUnsupported(ctx, err)
-	return err
-}
-
-// Handovers implements [runs.Recorder].
-func (r *recorder) Handovers(ctx context.Context) (int64, error) {
-	record, err := r.read(ctx, handoverRecord)
-	return record.Version, err
-}
-
-// AnnounceHandover implements [runs.Recorder]. If the swap is refused, another
-// node has announced one since the read, which serves as well.
-func (r *recorder) AnnounceHandover(ctx context.Context) error {
-	record, err := r.read(ctx, handoverRecord)
-	if err == nil {
-		record.Data = fmt.Sprintf(`{"v":1,"by":%q}`, newOwner())
-		_, err = r.swap(ctx, record)
-	}
-	return err
 }
 
 // checkRunRecords is a finding of [Executor.Doctor] if runs cannot be recorded.

@@ -39,7 +39,7 @@ func (a *attempt) admit(ctx context.Context) error {
 		return err
 	}
 	lastTick := v.lock.LastTick
-	c := Claim{Name: a.config.Name, For: a.config.firstTerm()}
+	c := Claim{Name: a.config.Name, For: a.config.firstTerm(), Prefetched: a.request.Prefetched}
 	if !a.request.Manual && a.config.Tick.After(lastTick) {
 		c.Tick = a.config.Tick
 	}

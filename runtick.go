@@ -64,6 +64,20 @@ func (r *recorder) Lease(j *runs.Job) time.Duration {
 	return c.firstTerm()
 }
 
+// Prefetch implements [runs.Recorder].
+func (r *recorder) Prefetch(ctx context.Context, names []string) []any {
+	if r.e.prefetches.queue == nil {
+		return nil
+	}
+	states := make([]any, len(names))
+	r.e.forEach(len(names), func(i int) {
+		if ctx.Err() == nil {
+			states[i] = r.e.prefetches.call(ctx, time.Now(), names[i]).Value // The claim will meet any error.
+		}
+	})
+	return states
+}
+
 // Run implements [runs.Recorder].
 func (r *recorder) Run(ctx context.Context, j *runs.Job, request *runs.Request) (ran bool, err error) {
 	c := Config{Name: runs.LockName(j.Name, request.Slot), AtMostFor: j.AtMostFor, KeepAlive: j.KeepAlive, Wait: j.Wait}
@@ -119,7 +133,7 @@ func (a *attempt) claim(ctx context.Context) error {
 		mark = runs.Mark(runs.At(c.Tick))
 	}
 	a.otherClaims = a.claims.add(a.run.Tick)
-	w, err := a.e.await(ctx, &c, mark)
+	w, err := a.e.await(ctx, &c, mark, a.request.Prefetched)
 	a.claims.done(a.run.Tick)
 	if err != nil {
 		return err

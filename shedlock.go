@@ -41,7 +41,9 @@ type Executor struct {
 	releases    operation[Release, error]
 	pending     pendingReleases
 	inspections operation[string, Record]
-	recorder    recorder
+	// prefetches is unset unless the provider is a [Prefetcher].
+	prefetches operation[string, any]
+	recorder   recorder
 }
 
 // New returns an Executor over p, which must not be nil. The caller still owns p.
@@ -125,7 +127,7 @@ func (e *Executor) lock(ctx context.Context, c Config, forTask bool) (*Lock, err
 			}
 		}
 	}
-	w, err := e.await(ctx, &c, "")
+	w, err := e.await(ctx, &c, "", nil)
 	if err != nil {
 		return nil, err
 	}

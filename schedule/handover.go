@@ -97,5 +97,6 @@ func (s *Scheduler) stopWatching() {
 	s.running = false
 	for _, j := range s.jobs {
 		s.unwatch(j)
+		s.leaveGroup(j)
 	}
 }

@@ -23,6 +23,12 @@ type job struct {
 	index int
 	// wake is when to serve tick, and notBefore when this node takes up the schedule.
 	wake, tick, notBefore time.Time
+	// group and prepared are for the tick that the job is queued for.
+	group    *group
+	prepared preparation
+	// claims and prefetched are for the claim that follows its dispatch.
+	claims     *openClaims
+	prefetched any
 	// restUntil is when to try again with a store that cannot take the job.
 	restUntil time.Time
 	// serving counts the ticks that are being claimed or run, and running those
@@ -131,7 +137,7 @@ func (s *Scheduler) add(c *settings, now time.Time) {
 
 func (s *Scheduler) remove(j *job) {
 	delete(s.jobs, j.settings.Name)
-	s.queue.remove(j)
+	s.dequeue(j)
 	s.unwatch(j)
 	close(j.removed)
 }

@@ -1,9 +1,7 @@
 package schedule
 
 import (
-	"math/rand/v2"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/shedlock-go/shedlock/internal/wallclock"
@@ -60,56 +58,6 @@ func (s *Scheduler) loop(probed <-chan struct{}) {
 	}
 }
 
-// dispatch starts the jobs that are due, and returns how long to sleep. Each has
-// its own goroutine, so that none delays another and the executor can send their
-// claims together.
-//
-// Every node takes the jobs in the order of their names, but starts at a random
-// one. So the nodes' batches seldom contend for the same locks, all jobs have
-// started when each node has asked for a part, and the earliest does not win them all.
-func (s *Scheduler) dispatch(now time.Time) time.Duration {
-	type start struct {
-		name string
-		work func()
-	}
-	var due []start
-	sleep := maxSleep
-	s.mu.Lock()
-	for len(s.queue) > 0 && s.live.Err() == nil {
-		j := s.queue[0]
-		if j.wake.After(now) {
-			sleep = min(sleep, j.wake.Sub(now))
-			break
-		}
-		due = append(due, start{j.settings.Name, s.advance(j, now)})
-	}
-	s.mu.Unlock()
-	slices.SortFunc(due, func(a, b start) int { return strings.Compare(a.name, b.name) })
-	first := rand.N(max(len(due), 1))
-	for i := range due {
-		s.work.Go(due[(first+i)%len(due)].work)
-	}
-	return sleep
-}
-
-// advance returns the work for a job that is due, and queues the job for its next
-// tick or, if it is serial, takes it off the queue. The caller holds s.mu.
-func (s *Scheduler) advance(j *job, now time.Time) func() {
-	c := j.settings
-	if c.serial() {
-		s.queue.remove(j)
-		j.stepping = true
-		return func() { s.step(j, c) }
-	}
-	tick, next := j.tick, c.trigger.Next(j.tick)
-	if !next.After(now) {
-		tick, next = c.trigger.Latest(now), c.trigger.Next(now)
-	}
-	j.tick, j.wake = next, next.Add(c.jitter())
-	s.queue.place(j)
-	return func() { s.serve(j, c, tick, next) }
-}
-
 // begin takes up a job's schedule from the time given. The caller holds s.mu.
 func (s *Scheduler) begin(j *job, notBefore time.Time) {
 	j.notBefore = notBefore
@@ -123,7 +71,7 @@ func (s *Scheduler) begin(j *job, notBefore time.Time) {
 func (s *Scheduler) planFirst(j *job) {
 	c, tick := j.settings, j.notBefore
 	if c.disabled {
-		s.queue.remove(j)
+		s.dequeue(j)
 		return
 	}
 	if c.trigger != nil {
@@ -142,8 +90,7 @@ func (s *Scheduler) plan(j *job, tick, wake time.Time) {
 	if s.jobs[j.settings.Name] != j {
 		return
 	}
-	j.tick, j.wake = tick, wake
-	if s.queue.place(j); j.index == 0 {
+	if s.enqueue(j, tick, wake); j.index == 0 {
 		s.poke()
 	}
 }

@@ -108,8 +108,13 @@ func (r *run) try(until time.Time) error {
 
 // locked runs the task under the job's lock or that of a slot.
 func (r *run) locked(slot int) error {
+	r.s.mu.Lock()
+	prefetched := r.j.prefetched
+	r.j.prefetched = nil
+	r.s.mu.Unlock()
 	ran, err := r.s.recorder.Run(r.ctx, &r.c.record, &runs.Request{
 		Tick: r.tick, Ticked: r.c.ticked, Manual: r.manual, Slot: slot, Task: r.call, Granted: r.checkOrder,
+		Prefetched: prefetched,
 		Started: func(run runs.Run) {
 			r.s.mu.Lock()
 			r.count()
@@ -180,6 +185,7 @@ func stillRunning(c *settings) error {
 func (r *run) count() {
 	r.j.lastRun = r.s.clock.now()
 	r.j.running++
+	r.j.claimAnswered()
 }
 
 func (r *run) started(run runs.Run) {

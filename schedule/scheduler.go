@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"math/rand/v2"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -44,10 +45,12 @@ type Scheduler struct {
 	work        sync.WaitGroup
 	started     atomic.Bool
 
-	mu    sync.Mutex
-	jobs  map[string]*job
-	queue queue
-	names nameOwners
+	mu      sync.Mutex
+	jobs    map[string]*job
+	queue   queue
+	names   nameOwners
+	groups  map[runs.Time]*group
+	listing listing
 	// running is set from when the jobs are planned until the shutdown begins.
 	running   bool
 	reviews   reviewQueue
@@ -100,6 +103,7 @@ func New(exec *shedlock.Executor, options ...Option) *Scheduler {
 	s := &Scheduler{
 		exec: exec, recorder: runs.RecorderOf(exec), grace: defaultGrace, changed: make(chan struct{}, 1),
 		jobs: make(map[string]*job), names: make(nameOwners),
+		groups: make(map[runs.Time]*group), listing: listing{node: runs.Node{ID: rand.Uint32()}},
 		handovers: handovers{awaited: make(map[*job]struct{}), announcing: make(chan struct{}, 1)},
 	}
 	s.observers.Store(new([]func(Event)))

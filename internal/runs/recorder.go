@@ -37,6 +37,12 @@ type Recorder interface {
 	// them retries. Handovers returns a number that changes with each announcement.
 	AnnounceHandover(ctx context.Context) error
 	Handovers(ctx context.Context) (int64, error)
+	// Join puts self in the list of nodes for d, and Nodes reads that list.
+	Join(ctx context.Context, self Node, d time.Duration) error
+	Nodes(ctx context.Context) (Nodes, error)
+	// Prefetch is that of shedlock.Prefetcher for any number of names. It returns
+	// nothing for another provider, and nil for a name that could not be read.
+	Prefetch(ctx context.Context, names []string) []any
 }
 
 // A Job is what a [Recorder] needs to know of one.
@@ -59,6 +65,8 @@ type Request struct {
 	Manual bool
 	Slot   int
 	Task   func(context.Context) error
+	// Prefetched is what [Recorder.Prefetch] returned for the lock, if anything.
+	Prefetched any
 	// Granted, if set, is called when Tick is granted, with the tick before it. If
 	// it returns an error, the grant is given back and Run returns that.
 	Granted func(previous time.Time) error

@@ -38,7 +38,7 @@ func (p *Provider[V]) acquire(ctx context.Context, claims []shedlock.Claim) ([]s
 	}
 	start := time.Now()
 	for i := range claims {
-		begin(i, start)
+		begin(i, start).item = p.takePrefetched(claims[i])
 	}
 	if err := p.apply(ctx, updates...); err != nil {
 		return nil, err
@@ -73,6 +73,38 @@ func (p *Provider[V]) acquire(ctx context.Context, claims []shedlock.Claim) ([]s
 		}
 	}
 	return answers, nil
+}
+
+// A prefetched is a free lock as a provider read it. It serves one claim, once.
+type prefetched[V comparable] struct {
+	provider *Provider[V]
+	name     string
+	item     *Item[V]
+	taken    atomic.Bool
+}
+
+// Prefetch implements [shedlock.Prefetcher].
+func (p *Provider[V]) Prefetch(ctx context.Context, names []string) ([]any, error) {
+	updates := each(names, func(name string) *update[V] { return &update[V]{name: name} })
+	now, err := p.read(ctx, updates)
+	if err != nil {
+		return nil, err
+	}
+	return each(updates, func(u *update[V]) any {
+		// Whether a lock has run out is judged only together with a read of it.
+		if u.err != nil || u.item.Entry.Live(now) {
+			return nil
+		}
+		return &prefetched[V]{provider: p, name: u.name, item: u.item}
+	}), nil
+}
+
+// takePrefetched returns the item that a claim starts from, or nil if it must be read.
+func (p *Provider[V]) takePrefetched(c shedlock.Claim) *Item[V] {
+	if f, ok := c.Prefetched.(*prefetched[V]); ok && f.provider == p && f.name == c.Name && !f.taken.Swap(true) {
+		return f.item
+	}
+	return nil
 }
 
 // sleep waits for d and reports true, unless that would take over half of the time

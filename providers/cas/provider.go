@@ -10,8 +10,8 @@ import (
 	"github.com/shedlock-go/shedlock/providers/storeutil"
 )
 
-// Provider is a [shedlock.Provider], [shedlock.Lister] and [shedlock.Unlocker]
-// over a [Store].
+// Provider is a [shedlock.Provider], [shedlock.Prefetcher], [shedlock.Lister] and
+// [shedlock.Unlocker] over a [Store].
 type Provider[V comparable] struct{ store BatchStore[V] }
 
 // New returns a provider that keeps its locks in store. It makes no call.
