@@ -9,6 +9,7 @@ import (
 	"github.com/shedlock-go/shedlock"
 	"github.com/shedlock-go/shedlock/jdbc/internal/dialect"
 	"github.com/shedlock-go/shedlock/jdbc/internal/pool"
+	"github.com/shedlock-go/shedlock/providers/rules"
 	"github.com/shedlock-go/shedlock/providers/storeutil"
 )
 
@@ -55,7 +56,7 @@ func (p *Provider) checkWrites(ctx context.Context) []shedlock.Finding {
 			return dialect.ErrReadOnly
 		}
 		unmatched := dialect.Change{Row: dialect.Row{Key: "shedlock-check", Values: row{until: day, at: day}.values()}, Version: "none"}
-		if _, err := s.Write(ctx, t.sql(), []dialect.Change{unmatched}, time.Time{}); err != nil {
+		if _, err := s.Write(ctx, t.sql(), []dialect.Change{unmatched}, dialect.Condition{}); err != nil {
 			return err
 		}
 		columns := t.ColumnList(s.Dialect)
@@ -80,7 +81,7 @@ func (p *Provider) checkRows(ctx context.Context) []shedlock.Finding {
 	}
 	err := p.firstPages(ctx, func(found page) {
 		for _, r := range found.rows {
-			switch l, err := found.table.decode(&r, found.now); {
+			switch l, err := found.table.decode(&r, rules.At(found.now)); {
 			case errors.Is(err, errNoZone):
 				zone = pool.Danger("timezone", err)
 			case err != nil:

@@ -14,6 +14,8 @@ import (
 	"github.com/shedlock-go/shedlock"
 	"github.com/shedlock-go/shedlock/jdbc/internal/dialect"
 	"github.com/shedlock-go/shedlock/jdbc/internal/pool"
+	"github.com/shedlock-go/shedlock/providers/rules"
+	"github.com/shedlock-go/shedlock/providers/storeclock"
 )
 
 const (
@@ -29,6 +31,8 @@ type Provider struct {
 	config
 	locks *pool.Pool[lockTable]
 	runs  *pool.Pool[dialect.Table]
+	// clock follows the database's, for the calls that do without a read.
+	clock storeclock.Clock
 	// zoneCheck compares the time zone with the writes of Java's that our reads meet.
 	zoneCheck zoneCheck
 	// sampled is set once the first page of rows had none that needs a time zone.
@@ -39,6 +43,7 @@ var _ interface {
 	shedlock.Provider
 	shedlock.Batcher
 	shedlock.BatchInspector
+	shedlock.Prefetcher
 	shedlock.Lister
 	shedlock.Unlocker
 	shedlock.Pruner
@@ -95,7 +100,7 @@ func (p *Provider) do(ctx context.Context, create bool, do func(pool.Session, *l
 				return err
 			}
 			for _, r := range first.rows {
-				if _, err := t.decode(&r, first.now); errors.Is(err, errNoZone) {
+				if _, err := t.decode(&r, rules.At(first.now)); errors.Is(err, errNoZone) {
 					return err
 				}
 			}

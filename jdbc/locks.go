@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/shedlock-go/shedlock"
 	"github.com/shedlock-go/shedlock/providers/rules"
@@ -33,8 +34,8 @@ func (p *Provider) Release(ctx context.Context, r shedlock.Release) error {
 // AcquireBatch implements [shedlock.Batcher].
 func (p *Provider) AcquireBatch(ctx context.Context, cs []shedlock.Claim) ([]shedlock.BatchAnswer, error) {
 	answers := make([]shedlock.BatchAnswer, len(cs))
-	names := collect(cs, func(c shedlock.Claim) string { return c.Name })
-	errs, err := p.update(ctx, names, true, func(i int, l lock, sent *rules.Entry) (next *rules.Entry, err error) {
+	requests := collect(cs, func(c shedlock.Claim) request { return newRequest(c.Name, c.Prefetched) })
+	errs, err := p.update(ctx, requests, true, func(i int, l lock, sent *rules.Entry) (next *rules.Entry, err error) {
 		if sent != nil && l.Owner == sent.Owner {
 			// Our write won, even if the lock was so short that it has ended.
 			answers[i].Answer = shedlock.Answer{Verdict: shedlock.Granted, Token: l.Token, LastTick: l.PreviousTick}
@@ -56,6 +57,8 @@ func (p *Provider) AcquireBatch(ctx context.Context, cs []shedlock.Claim) ([]she
 	for i, err := range errs {
 		if err != nil {
 			answers[i] = shedlock.BatchAnswer{Err: err}
+		} else if answers[i].Verdict == shedlock.Granted {
+			answers[i].State = newKnownRow(requests[i].latest)
 		}
 	}
 	return answers, nil
@@ -63,23 +66,32 @@ func (p *Provider) AcquireBatch(ctx context.Context, cs []shedlock.Claim) ([]she
 
 // ExtendBatch implements [shedlock.Batcher].
 func (p *Provider) ExtendBatch(ctx context.Context, es []shedlock.Extension) ([]error, error) {
-	names := collect(es, func(e shedlock.Extension) string { return e.Name })
-	return lostToJava(p.update(ctx, names, false, func(i int, l lock, _ *rules.Entry) (*rules.Entry, error) {
+	requests := collect(es, func(e shedlock.Extension) request { return newRequest(e.Name, e.State) })
+	return lostToJava(p.update(ctx, requests, false, func(i int, l lock, _ *rules.Entry) (*rules.Entry, error) {
 		return rules.Extend(l.Entry, l.now, es[i])
 	}))
 }
 
 // ReleaseBatch implements [shedlock.Batcher].
 func (p *Provider) ReleaseBatch(ctx context.Context, rs []shedlock.Release) ([]error, error) {
-	names := collect(rs, func(r shedlock.Release) string { return r.Name })
-	return lostToJava(p.update(ctx, names, false, func(i int, l lock, sent *rules.Entry) (*rules.Entry, error) {
+	requests := collect(rs, func(r shedlock.Release) request { return newRequest(r.Name, r.State) })
+	return lostToJava(p.update(ctx, requests, false, func(i int, l lock, sent *rules.Entry) (*rules.Entry, error) {
 		next, err := rules.Release(l.Entry, l.now, rs[i])
-		if err != nil && sent != nil && !sent.Live(l.now) {
-			// It was ours at the last read, and has ended as we wanted.
+		if err != nil && sent != nil && !sent.Live(l.now) && l.followed(sent) {
+			// Our write may have been applied, and another node was quick.
 			return nil, nil
 		}
 		return next, err
 	}))
+}
+
+// followed reports whether l was taken by another once the entry that we sent had
+// ended. A token has the time of its claim; Java's time may be in whole seconds.
+func (l lock) followed(sent *rules.Entry) bool {
+	if l.Token == 0 {
+		return !l.Since.Before(sent.Until.Truncate(time.Second))
+	}
+	return l.Owner != sent.Owner && l.Token >= sent.Until.Truncate(time.Millisecond).UnixMicro()
 }
 
 // lostToJava tells a holder that its lock is lost if Java has written the row.

@@ -27,7 +27,7 @@ func (p *Provider) InspectBatch(ctx context.Context, names []string) ([]shedlock
 	err := p.do(ctx, false, func(s pool.Session, t *lockTable) error {
 		found, snapshot, err := p.find(ctx, s, t, names)
 		records = collect(names, func(name string) shedlock.Record {
-			l, err := t.decode(first(found[name]), snapshot.Now)
+			l, err := t.decode(first(found[name]), rules.At(snapshot.Now))
 			unreadable = cmp.Or(unreadable, err)
 			return l.Record(name, l.now)
 		})
@@ -50,7 +50,7 @@ func (p *Provider) List(ctx context.Context, prefix string, yield func([]shedloc
 			if !strings.HasPrefix(r.Key, prefix) {
 				continue
 			}
-			l, err := found.table.decode(&r, found.now)
+			l, err := found.table.decode(&r, rules.At(found.now))
 			if unreadable = cmp.Or(unreadable, err); err == nil {
 				records = append(records, l.Record(r.Key, l.now))
 			}
@@ -63,7 +63,7 @@ func (p *Provider) List(ctx context.Context, prefix string, yield func([]shedloc
 // Unlock implements [shedlock.Unlocker]. It rewrites a row of Java's as Go's, so
 // that its holder's release finds nothing to prolong.
 func (p *Provider) Unlock(ctx context.Context, seen shedlock.Record, forgetTick bool) error {
-	return storeutil.Only(p.update(ctx, []string{seen.Name}, false, func(_ int, l lock, _ *rules.Entry) (*rules.Entry, error) {
+	return storeutil.Only(p.update(ctx, []request{{name: seen.Name}}, false, func(_ int, l lock, _ *rules.Entry) (*rules.Entry, error) {
 		return rules.Unlock(l.Entry, l.now, seen, forgetTick)
 	}))
 }
@@ -76,8 +76,8 @@ func (p *Provider) Prunable(seen shedlock.Record) bool { return p.zone == nil &&
 // Prune implements [shedlock.Pruner]. The user needs the right to DELETE.
 func (p *Provider) Prune(ctx context.Context, seen []shedlock.Record) ([]bool, error) {
 	deleted := make([]bool, len(seen))
-	names := collect(seen, func(r shedlock.Record) string { return r.Name })
-	errs, err := p.update(ctx, names, false, func(i int, l lock, sent *rules.Entry) (*rules.Entry, error) {
+	requests := collect(seen, func(r shedlock.Record) request { return request{name: r.Name} })
+	errs, err := p.update(ctx, requests, false, func(i int, l lock, sent *rules.Entry) (*rules.Entry, error) {
 		if l.stored == nil {
 			deleted[i] = sent != nil
 			return nil, nil

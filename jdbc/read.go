@@ -12,13 +12,18 @@ import (
 // find is [pool.Session.Find] on the table of locks. Like readPage, it shows the
 // rows to the check of the time zone, unless they are a replica's and may be behind.
 func (p *Provider) find(ctx context.Context, s pool.Session, t *lockTable, names []string) (map[string][]dialect.Row, dialect.Snapshot, error) {
+	sent := time.Now()
 	found, snapshot, err := s.Find(ctx, t.sql(), names)
-	if err == nil && t != nil && t.zoneStated && !snapshot.ReadOnly {
+	if err != nil || snapshot.ReadOnly {
+		return found, snapshot, err
+	}
+	p.clock.Observe(snapshot.Now, time.Millisecond, sent)
+	if t != nil && t.zoneStated {
 		for _, name := range names {
 			p.zoneCheck.observe(t, name, first(found[name]), snapshot.Now)
 		}
 	}
-	return found, snapshot, err
+	return found, snapshot, nil
 }
 
 func first(rows []dialect.Row) *dialect.Row {

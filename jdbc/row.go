@@ -51,8 +51,8 @@ type lock struct {
 }
 
 // decode reads a row, which may be nil.
-func (t *lockTable) decode(stored *dialect.Row, now time.Time) (lock, error) {
-	l := lock{now: rules.At(now), stored: stored}
+func (t *lockTable) decode(stored *dialect.Row, now rules.Now) (lock, error) {
+	l := lock{now: now, stored: stored}
 	if stored == nil {
 		return l, nil
 	}
@@ -63,7 +63,7 @@ func (t *lockTable) decode(stored *dialect.Row, now time.Time) (lock, error) {
 	}
 	switch {
 	case err == nil:
-		l.Entry = t.goEntry(l.row, h, now)
+		l.Entry = t.goEntry(l.row, h, now.Earliest)
 	case !errors.Is(err, errNotGo):
 		return l, fmt.Errorf("the row of lock %q, locked by %.300q, is corrupt: %w; delete it", stored.Key, l.row.by, err)
 	case l.row.by != "" && !t.zoneStated:
@@ -71,7 +71,7 @@ func (t *lockTable) decode(stored *dialect.Row, now time.Time) (lock, error) {
 			"add timezone=UTC to the URL if the Java nodes are set to usingDbTime, or else the zone of their JVM, "+
 			"as in timezone=Asia/Shanghai (in code, jdbc.WithTimeZone), and confirm it with shedlock doctor --watch", stored.Key, l.row.by, errNoZone)
 	default:
-		l.Entry = t.javaEntry(l.row, now)
+		l.Entry = t.javaEntry(l.row, now.Earliest)
 	}
 	return l, nil
 }

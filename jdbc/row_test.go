@@ -41,7 +41,7 @@ func FuzzRow(f *testing.F) {
 	now := time.UnixMilli(1798874872000)
 	table := tableIn(berlin(f))
 	f.Fuzz(func(t *testing.T, by string, until, at int64) {
-		l, err := table.decode(row{until, at, by}.asRead(), now)
+		l, err := table.decode(row{until, at, by}.asRead(), rules.At(now))
 		if err != nil || len(l.Owner) > maxOwner {
 			return
 		}
@@ -51,7 +51,7 @@ func FuzzRow(f *testing.F) {
 		// Whatever was read can be written back and read again.
 		want := l.Entry
 		want.Until = now.Add(time.Minute)
-		again, err := table.decode(table.encode(l, want).asRead(), now)
+		again, err := table.decode(table.encode(l, want).asRead(), rules.At(now))
 		if want.Since = again.Since; err != nil || again.Entry != want {
 			t.Fatalf("%+v came back as %+v, %v", want, again.Entry, err)
 		}
@@ -81,7 +81,7 @@ func TestTimesAroundClockChanges(t *testing.T) {
 			now := change.UnixMilli() + random.Int64N(240*minute) - 120*minute
 			end := now + 1 + random.Int64N(120*minute)
 			r := table.encode(lock{now: rules.At(time.UnixMilli(now)), stored: &dialect.Row{}}, rules.Entry{Until: time.UnixMilli(end)})
-			if l, err := table.decode(r.asRead(), time.UnixMilli(now)); err != nil || l.Until.UnixMilli() != end {
+			if l, err := table.decode(r.asRead(), rules.At(time.UnixMilli(now))); err != nil || l.Until.UnixMilli() != end {
 				t.Fatalf("%s: the end %d reads as %v, %v", name, end, l.Until, err)
 			}
 			if _, late := table.zone.instants(table.zone.local(end)); late < end || late > end+60*minute {

@@ -8,7 +8,6 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strconv"
-	"time"
 
 	"github.com/shedlock-go/shedlock"
 	"github.com/shedlock-go/shedlock/jdbc/internal/dialect"
@@ -179,7 +178,7 @@ func (b *swapBatch) write(ctx context.Context, s pool.Session, t *dialect.Table)
 		w.sent = true
 	}
 	// The version makes a late write harmless, so there is no deadline.
-	applied, err := s.Write(ctx, t, collect(b.pending, (*swap).change), time.Time{})
+	applied, err := s.Write(ctx, t, collect(b.pending, (*swap).change), dialect.Condition{})
 	for i, w := range b.pending {
 		b.swapped[w.index] = applied[i]
 	}

@@ -15,7 +15,8 @@ import (
 
 // A rule decides request i from its lock. It returns the entry to write, nil if
 // there is nothing to write, or [deletion]. It is asked again if the write is
-// not known to have been applied; sent is then the entry that it returned before.
+// not known to have been applied; if it may have been, sent is then the entry that
+// the rule returned before.
 type rule func(i int, l lock, sent *rules.Entry) (*rules.Entry, error)
 
 // deletion is a rule's result that deletes the row.
@@ -23,13 +24,23 @@ var deletion = new(rules.Entry)
 
 // A request is one call on its way through [Provider.update].
 type request struct {
+	name string
+	// known may be nil.
+	known *knownRow
+
 	index int
-	name  string
-	// sent is the last entry that was written or tried, and row is how it is stored.
+	// latest is the row as it was last read or written, and err the outcome.
+	latest rowVersion
+	err    error
+	// row is the last one that was tried, and sent its entry if it may have been written.
 	sent *rules.Entry
 	row  row
-	// change is the write to try next.
-	change dialect.Change
+}
+
+// newRequest returns a request that starts from a grant's State or a prefetch, if any.
+func newRequest(name string, state any) request {
+	known, _ := state.(*knownRow)
+	return request{name: name, known: known}
 }
 
 // An update is the state of [Provider.update].
@@ -38,19 +49,27 @@ type update struct {
 	rule    rule
 	start   time.Time
 	pending []*request
-	errs    []error
+	// batched says that there was more than one request.
+	batched bool
 }
 
 // update serves a batch of calls, and returns the error of each. In a round it
 // reads the rows, which locks none, decides each by the rule, and writes the
 // results in one statement, each on condition that its row is still as it was
 // read. If that statement did not write all of them, another round follows.
-func (p *Provider) update(ctx context.Context, names []string, create bool, decide rule) ([]error, error) {
-	u := update{p, decide, time.Now(), make([]*request, len(names)), make([]error, len(names))}
-	for i, name := range names {
-		u.pending[i] = &request{index: i, name: name}
+func (p *Provider) update(ctx context.Context, requests []request, create bool, decide rule) ([]error, error) {
+	u := update{p, decide, time.Now(), make([]*request, len(requests)), len(requests) > 1}
+	for i := range requests {
+		requests[i].index, u.pending[i] = i, &requests[i]
 	}
+	begun := false
 	err := p.do(ctx, create, func(s pool.Session, t *lockTable) error {
+		if !begun {
+			begun = true
+			if err := u.writeKnown(ctx, s, t); err != nil {
+				return err
+			}
+		}
 		for round := 0; len(u.pending) > 0; round++ {
 			pool.Backoff(round)
 			if err := u.round(ctx, s, t, round == pool.MaxRounds); err != nil {
@@ -62,7 +81,51 @@ func (p *Provider) update(ctx context.Context, names []string, create bool, deci
 	if err != nil {
 		return nil, err
 	}
-	return u.errs, nil
+	errs := make([]error, len(requests))
+	for i := range requests {
+		r := &requests[i]
+		if errs[i] = r.err; r.known != nil {
+			r.known.Store(new(r.latest))
+		}
+	}
+	return errs, nil
+}
+
+// writeKnown is a round without its read, if every request has a known row. It
+// goes by an estimate of the database's clock, so it ends only those requests
+// whose write is applied: a refusal or an error must come from a read.
+func (u *update) writeKnown(ctx context.Context, s pool.Session, t *lockTable) error {
+	for _, r := range u.pending {
+		if r.known == nil {
+			return nil
+		}
+		v := r.known.Load()
+		if v.name != r.name || v.reading.table != t || time.Since(v.reading.at) > knownFor {
+			return nil
+		}
+		r.latest = *v
+	}
+	now, ok := u.clock.Now()
+	if !ok {
+		return nil
+	}
+	now.Likely = now.Earliest
+	var writing, unread []*request
+	changes := make([]dialect.Change, 0, len(u.pending))
+	for _, r := range u.pending {
+		if change, write, err := u.decide(t, r, r.latest.stored(), now); write && err == nil {
+			writing, changes = append(writing, r), append(changes, change)
+		} else {
+			r.sent, r.row, unread = nil, row{}, append(unread, r)
+		}
+	}
+	// If the clock has stepped back, a release must not write an end in its future.
+	when := dialect.Condition{
+		NotBefore: now.Earliest.Truncate(time.Millisecond), Deadline: pool.Deadline(ctx, now.Earliest),
+		State: u.pending[0].latest.reading.state,
+	}
+	u.pending = unread
+	return u.write(ctx, s, t, writing, changes, when)
 }
 
 // round leaves the requests pending that need another. The last round only reads.
@@ -75,29 +138,44 @@ func (u *update) round(ctx context.Context, s pool.Session, t *lockTable, last b
 	if snapshot.ReadOnly {
 		return dialect.ErrReadOnly
 	}
-	deadline := pool.Deadline(ctx, snapshot.Now)
+	read, when := &reading{t, time.Now(), snapshot.State}, dialect.Condition{Deadline: pool.Deadline(ctx, snapshot.Now)}
 	var writing []*request
+	var changes []dialect.Change
 	for _, r := range u.pending {
-		write, err := u.decide(t, r, found[r.name], snapshot.Now)
-		switch u.errs[r.index] = err; {
+		rows := found[r.name]
+		if r.latest = (rowVersion{reading: read}); len(rows) > 1 {
+			u.locks.Forget()
+			r.err = fmt.Errorf("lock %q has several rows; delete them and make column %s unique", r.name, t.Key.Name)
+			continue
+		}
+		change, write, err := u.decide(t, r, first(rows), rules.At(snapshot.Now))
+		switch r.err = err; {
 		case errors.Is(err, dialect.ErrStale):
 			return err
 		case write && err == nil && last:
-			u.errs[r.index] = u.unfinished(found[r.name] == nil)
+			r.err = u.unfinished(rows == nil)
 		case write && err == nil:
-			writing = append(writing, r)
+			writing, changes = append(writing, r), append(changes, change)
 		}
 	}
-	applied, err := s.Write(ctx, t.sql(), collect(writing, func(r *request) dialect.Change { return r.change }), deadline)
-	wait, rowWait := errors.AsType[dialect.RowWaitError](err)
 	u.pending = nil
-	for i, r := range writing {
-		switch {
-		case applied[i] && r.change.Op() != dialect.Insert:
+	return u.write(ctx, s, t, writing, changes, when)
+}
+
+// write tries the change of each request, and adds those to the pending ones that are not done.
+func (u *update) write(ctx context.Context, s pool.Session, t *lockTable, requests []*request, changes []dialect.Change, when dialect.Condition) error {
+	applied, err := s.Write(ctx, t.sql(), changes, when)
+	wait, rowWait := errors.AsType[dialect.RowWaitError](err)
+	for i, r := range requests {
+		switch op := changes[i].Op(); {
+		case applied[i] && op != dialect.Insert:
 			// It is done. An insert is not, as only a read tells its token.
-		case rowWait && r.change.Op() == wait.Op && len(u.errs) > 1:
+			r.latest.row = r.row
+		case rowWait && op == wait.Op && u.batched:
 			// The one locked row must not hold up the others.
-			u.errs[r.index], err = shedlock.ErrSendAlone, nil
+			r.err, err = shedlock.ErrSendAlone, nil
+		case err == nil && op == dialect.Update && len(changes) == 1:
+			r.sent, u.pending = nil, append(u.pending, r)
 		default:
 			u.pending = append(u.pending, r)
 		}
@@ -105,33 +183,31 @@ func (u *update) round(ctx context.Context, s pool.Session, t *lockTable, last b
 	return err
 }
 
-// decide applies the rule to a request's rows, and reports whether r.change is
-// to be written.
-func (u *update) decide(t *lockTable, r *request, rows []dialect.Row, now time.Time) (write bool, err error) {
-	if len(rows) > 1 {
-		u.locks.Forget()
-		return false, fmt.Errorf("lock %q has several rows; delete them and make column %s unique", r.name, t.Key.Name)
+// decide applies the rule to a request's row, which may be nil, and returns the
+// change if one is to be written.
+func (u *update) decide(t *lockTable, r *request, stored *dialect.Row, now rules.Now) (change dialect.Change, write bool, err error) {
+	l, err := t.decode(stored, now)
+	if err == nil && stored != nil {
+		r.latest.name, r.latest.key, r.latest.row = r.name, stored.Key, l.row
 	}
-	l, err := t.decode(first(rows), now)
-	if err != nil || r.sent != nil && r.sent != deletion && l.row == r.row {
-		return false, err
+	if err != nil || r.row != (row{}) && l.row == r.row {
+		return change, false, err
 	}
 	next, err := u.rule(r.index, l, r.sent)
 	if next == nil || err != nil {
-		return false, err
+		return change, false, err
 	}
-	r.change = dialect.Change{Row: dialect.Row{Key: r.name}}
-	if l.stored != nil {
-		r.change.Key, r.change.Version = l.stored.Key, t.Version(l.stored)
+	if change.Key = r.name; stored != nil {
+		change.Key, change.Version = stored.Key, t.Version(stored)
 	} else if err := u.checkNewName(t, r.name); err != nil {
-		return false, err
+		return change, false, err
 	}
 	if r.sent = next; next == deletion {
-		return true, nil
+		return change, true, nil
 	}
 	r.row = t.encode(l, *next)
-	r.change.Values = r.row.values()
-	return r.row != l.row, t.Fields[byField].Fits("owner", r.row.by)
+	change.Values = r.row.values()
+	return change, r.row != l.row, t.Fields[byField].Fits("owner", r.row.by)
 }
 
 // trustCatalog is how long a description of the table is trusted for adding rows.
@@ -152,7 +228,7 @@ func (u *update) checkNewName(t *lockTable, name string) error {
 // unfinished returns the error for a request that has used up its rounds.
 func (u *update) unfinished(noRow bool) error {
 	switch {
-	case len(u.errs) > 1:
+	case u.batched:
 		return shedlock.ErrSendAlone
 	case noRow:
 		return errors.New("the table does not keep a row of this name; it may have a second unique key, or a trigger")

@@ -42,14 +42,27 @@ type Dialect interface {
 	Page(ctx context.Context, conn *sql.Conn, t *Table, prefix, after string) ([]Row, error)
 
 	// Update applies each change whose row still has its version and is not
-	// locked by another session. It applies none once the server's clock has
-	// passed the deadline, unless that is zero. If all is false, any of the
-	// changes may have been applied, and only a read can tell.
-	Update(ctx context.Context, conn *sql.Conn, t *Table, changes []Change, deadline time.Time) (all bool, err error)
+	// locked by another session. It applies none unless the condition holds. If all
+	// is false, any of the changes may have been applied, and only a read can tell.
+	Update(ctx context.Context, conn *sql.Conn, t *Table, changes []Change, when Condition) (all bool, err error)
 	// Insert is like Update, and adds each row whose key is still missing.
 	Insert(ctx context.Context, conn *sql.Conn, t *Table, changes []Change, deadline time.Time) (all bool, err error)
 	// Delete is like Update, and deletes each row that still has its version.
 	Delete(ctx context.Context, conn *sql.Conn, t *Table, changes []Change) (all bool, err error)
+}
+
+// A Condition is what must hold of the server at a write. Zero fields ask nothing.
+type Condition struct {
+	// NotBefore and Deadline bound the server's clock.
+	NotBefore, Deadline time.Time
+	// State is that of a [Snapshot], for a write that has no read before it on the
+	// same connection. It stands in for the checks that such a read makes.
+	State string
+}
+
+// bounds returns the bounds on the clock as numbers for a statement.
+func (c Condition) bounds() (from, to int64) {
+	return max(0, c.NotBefore.UnixMicro()), micros(c.Deadline)
 }
 
 // Types are the parts of a table's definition that differ between databases.

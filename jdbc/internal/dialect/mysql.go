@@ -110,7 +110,7 @@ func (MySQL) Literal(text string) string {
 	if strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r > '~' || r == '\'' || r == '\\' }) {
 		return "_utf8mb4 X'" + hex.EncodeToString([]byte(text)) + "'"
 	}
-	return "_utf8mb4'" + text + "'"
+	return "'" + text + "'"
 }
 
 func (d MySQL) literals(texts []string) string { return strings.Join(each(texts, d.Literal), ",") }
@@ -197,17 +197,22 @@ func (d MySQL) Select(ctx context.Context, conn *sql.Conn, t *Table, keys []stri
 }
 
 // SelectWhere is Select for the rows that meet a condition, or for none if that
-// is empty. It also checks that the connection is as d expects. A write cannot
-// do that itself: a replica that ran it again would see its own variables.
+// is empty. It also checks that the connection is as d expects.
 func (d MySQL) SelectWhere(ctx context.Context, conn *sql.Conn, t *Table, condition string) (Snapshot, error) {
-	state := fmt.Sprintf("CASE WHEN NOT @@autocommit OR %s <> %t OR @@global.time_zone <> '%s' THEN '%s' "+
-		"WHEN CONCAT(@@read_only) IN ('0', 'OFF') AND NOT @@innodb_read_only THEN '%s' ELSE '%s' END",
-		mysqlStatementLog, d.statementLog, d.serverZone, stateChanged, stateWritable, stateReadOnly)
 	rows := ""
 	if condition != "" {
 		rows = t.selectList(d, mysqlRead) + " FROM " + t.Name + " WHERE " + condition
 	}
-	return selectSnapshot(ctx, conn, t, d.Verb("SELECT"), rows, d.Clock(), state)
+	return selectSnapshot(ctx, conn, t, d.Verb("SELECT"), rows, d.Clock(), d.state())
+}
+
+// state is the expression for a snapshot's State. It has the server's id, so that
+// a write that asks for it is applied by no replica that runs it again, as after
+// a change to binlog_format=STATEMENT.
+func (d MySQL) state() string {
+	return fmt.Sprintf("CASE WHEN NOT @@autocommit OR %s <> %t OR @@global.time_zone <> '%s' THEN '%s' "+
+		"WHEN CONCAT(@@read_only) IN ('0', 'OFF') AND NOT @@innodb_read_only THEN CONCAT('%s ', @@server_id) ELSE '%s' END",
+		mysqlStatementLog, d.statementLog, d.serverZone, stateChanged, stateWritable, stateReadOnly)
 }
 
 // StartsWith returns the condition that a column starts with prefix.
@@ -252,8 +257,11 @@ func (d MySQL) unchanged(t *Table, changes []Change, position string) string {
 // Update implements [Dialect]. It takes one round trip by SKIP LOCKED and
 // SYSDATE, but those would come out differently on a replica that ran them
 // again. So under binlog_format=STATEMENT it is a plain UPDATE in a transaction,
-// which may wait a second for a row.
-func (d MySQL) Update(ctx context.Context, conn *sql.Conn, t *Table, changes []Change, deadline time.Time) (bool, error) {
+// which may wait a second for a row, and cannot ask for a State.
+func (d MySQL) Update(ctx context.Context, conn *sql.Conn, t *Table, changes []Change, when Condition) (bool, error) {
+	if d.statementLog && when.State != "" {
+		return false, nil
+	}
 	set := func(position string) string {
 		return " SET " + t.assignments(d, func(field int) string { return d.pick(position, valuesOf(changes, field)) }) +
 			" WHERE " + d.unchanged(t, changes, position)
@@ -262,14 +270,20 @@ func (d MySQL) Update(ctx context.Context, conn *sql.Conn, t *Table, changes []C
 	byKey, key := t.Name+" FORCE INDEX ("+d.Quote(t.Key.UniqueIndex)+")", d.Quote(t.Key.Name)
 	among, position := d.among(t, changes)
 	if d.statementLog {
-		return d.writeInTransaction(ctx, conn, changes, deadline, d.Verb("UPDATE")+byKey+set(position)+" AND "+among)
+		return d.writeInTransaction(ctx, conn, changes, when.Deadline, d.Verb("UPDATE")+byKey+set(position)+" AND "+among)
 	}
 	// Without LIMIT, the subquery would be merged into the UPDATE, and wait.
 	statement := fmt.Sprintf("%s(SELECT %s AS shedlock_key, %s AS shedlock_position FROM %s WHERE %s LIMIT %d FOR UPDATE SKIP LOCKED) v "+
 		"STRAIGHT_JOIN %[4]s%[7]s AND %[2]s = shedlock_key", d.Verb("UPDATE"), key, position, byKey, among, len(changes), set("shedlock_position"))
-	if !deadline.IsZero() {
+	if !when.Deadline.IsZero() {
 		// Only SYSDATE moves on while a statement waits for the table.
-		statement += fmt.Sprintf(" AND %s + TIMESTAMPDIFF(MICROSECOND, NOW(6), SYSDATE(6)) <= %d", d.Clock(), micros(deadline))
+		statement += fmt.Sprintf(" AND %s + TIMESTAMPDIFF(MICROSECOND, NOW(6), SYSDATE(6)) <= %d", d.Clock(), micros(when.Deadline))
+	}
+	if !when.NotBefore.IsZero() {
+		statement += fmt.Sprintf(" AND %s >= %d", d.Clock(), when.NotBefore.UnixMicro())
+	}
+	if when.State != "" {
+		statement += " AND " + d.state() + " = " + d.Literal(when.State)
 	}
 	return writeAll(ctx, conn, changes, statement)
 }

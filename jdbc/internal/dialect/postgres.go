@@ -152,10 +152,11 @@ func (d postgres) unchanged(t *Table) string {
 		" WHERE t.ctid = locked.ctid AND t.tableoid = locked.tableoid"
 }
 
-func (d postgres) Update(ctx context.Context, conn *sql.Conn, t *Table, changes []Change, deadline time.Time) (bool, error) {
+func (d postgres) Update(ctx context.Context, conn *sql.Conn, t *Table, changes []Change, when Condition) (bool, error) {
 	list, args := d.changeList(changes)
-	return writeAll(ctx, conn, changes, fmt.Sprintf("UPDATE %s t SET %s FROM %s%s AND %s <= $%d::int8",
-		t.Name, t.assignments(d, postgresValue(t)), list, d.unchanged(t), postgresMicros, len(args)+1), append(args, micros(deadline))...)
+	from, to := when.bounds()
+	return writeAll(ctx, conn, changes, fmt.Sprintf("UPDATE %s t SET %s FROM %s%s AND %s BETWEEN $%d::int8 AND $%d::int8",
+		t.Name, t.assignments(d, postgresValue(t)), list, d.unchanged(t), postgresMicros, len(args)+1, len(args)+2), append(args, from, to)...)
 }
 
 // Insert cannot skip a row that another transaction is adding. It waits for it

@@ -90,14 +90,15 @@ func (d sqlite) Page(ctx context.Context, conn *sql.Conn, t *Table, prefix, afte
 
 // write runs a statement that has the changes as the table shedlock_changes,
 // and ends in a condition. SQLite reads its clock once it has locked the file.
-func (d sqlite) write(ctx context.Context, conn *sql.Conn, changes []Change, deadline time.Time, statement, suffix string) (bool, error) {
+func (d sqlite) write(ctx context.Context, conn *sql.Conn, changes []Change, when Condition, statement, suffix string) (bool, error) {
 	var args []any
 	for _, c := range changes {
 		args = appendTexts(append(args, c.Key, c.Version), c.Values...)
 	}
 	fields := len(changes[0].Values)
 	list := "WITH shedlock_changes (" + changeColumns(fields) + ") AS (VALUES " + repeated("("+repeated("?", 2+fields)+")", len(changes)) + ") "
-	return writeAll(ctx, conn, changes, list+statement+" AND "+d.Clock()+" <= ?"+suffix, append(args, micros(deadline))...)
+	from, to := when.bounds()
+	return writeAll(ctx, conn, changes, list+statement+" AND "+d.Clock()+" BETWEEN ? AND ?"+suffix, append(args, from, to)...)
 }
 
 // unchanged is the condition that a change is for this row, as it is now.
@@ -105,17 +106,17 @@ func (d sqlite) unchanged(t *Table) string {
 	return d.Quote(t.Key.Name) + " = shedlock_key AND " + strings.Join(t.versionList(d, sqliteRead), " || ") + " = shedlock_version"
 }
 
-func (d sqlite) Update(ctx context.Context, conn *sql.Conn, t *Table, changes []Change, deadline time.Time) (bool, error) {
-	return d.write(ctx, conn, changes, deadline,
+func (d sqlite) Update(ctx context.Context, conn *sql.Conn, t *Table, changes []Change, when Condition) (bool, error) {
+	return d.write(ctx, conn, changes, when,
 		"UPDATE "+t.Name+" SET "+t.assignments(d, changeColumn)+" FROM shedlock_changes WHERE "+d.unchanged(t), "")
 }
 
 func (d sqlite) Insert(ctx context.Context, conn *sql.Conn, t *Table, changes []Change, deadline time.Time) (bool, error) {
-	return d.write(ctx, conn, changes, deadline,
+	return d.write(ctx, conn, changes, Condition{Deadline: deadline},
 		"INSERT "+t.into(d)+" SELECT "+t.insertList(d, "shedlock_key", changeColumn)+" FROM shedlock_changes WHERE true", " ON CONFLICT DO NOTHING")
 }
 
 func (d sqlite) Delete(ctx context.Context, conn *sql.Conn, t *Table, changes []Change) (bool, error) {
-	return d.write(ctx, conn, changes, time.Time{}, "DELETE FROM "+t.Name+" WHERE "+d.Quote(t.Key.Name)+
+	return d.write(ctx, conn, changes, Condition{}, "DELETE FROM "+t.Name+" WHERE "+d.Quote(t.Key.Name)+
 		" IN (SELECT shedlock_key FROM shedlock_changes, "+t.Name+" WHERE "+d.unchanged(t)+")", "")
 }

@@ -18,6 +18,8 @@ type Snapshot struct {
 	Now time.Time
 	// ReadOnly is set if the server takes no writes. Its rows may be behind.
 	ReadOnly bool
+	// State describes the connection and its server, for a [Condition].
+	State string
 }
 
 // The states that a query can report of its connection.
@@ -52,7 +54,7 @@ func selectSnapshot(ctx context.Context, conn *sql.Conn, t *Table, prefix, rows,
 		if err != nil {
 			return Snapshot{}, fmt.Errorf("reading the database's clock: %w", err)
 		}
-		s.Now, s.ReadOnly = time.UnixMicro(micros).UTC(), r.Values[1] == stateReadOnly
+		s.Now, s.ReadOnly, s.State = time.UnixMicro(micros).UTC(), r.Values[1] == stateReadOnly, r.Values[1]
 	}
 	return s, nil
 }

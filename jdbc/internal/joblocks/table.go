@@ -137,7 +137,7 @@ func (t *table) write(ctx context.Context, s pool.Session, r *row, next state, d
 		values[statusField] = "1"
 	}
 	change := dialect.Change{Row: dialect.Row{Key: r.stored.Key, Values: values}, Version: t.written.Version(r.stored)}
-	return t.mysql.Update(ctx, s.Conn, &t.written, []dialect.Change{change}, deadline)
+	return t.mysql.Update(ctx, s.Conn, &t.written, []dialect.Change{change}, dialect.Condition{Deadline: deadline})
 }
 
 // addRow adds an idle row unless the name has one. With no unique index, only

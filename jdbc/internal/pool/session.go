@@ -54,29 +54,24 @@ func (s Session) Find(ctx context.Context, t *dialect.Table, keys []string) (map
 
 // Write tries the changes, with a statement for each kind, and reports which are
 // known to be applied. Only a read can tell of the others.
-func (s Session) Write(ctx context.Context, t *dialect.Table, changes []dialect.Change, deadline time.Time) ([]bool, error) {
+func (s Session) Write(ctx context.Context, t *dialect.Table, changes []dialect.Change, when dialect.Condition) ([]bool, error) {
 	applied := make([]bool, len(changes))
 	for _, op := range []dialect.Op{dialect.Update, dialect.Delete, dialect.Insert} {
-		var part []dialect.Change
-		for _, c := range changes {
-			if c.Op() == op {
-				part = append(part, c)
-			}
-		}
-		if len(part) == 0 {
+		if !slices.ContainsFunc(changes, func(c dialect.Change) bool { return c.Op() == op }) {
 			continue
 		}
+		part := slices.DeleteFunc(slices.Clone(changes), func(c dialect.Change) bool { return c.Op() != op })
 		var all bool
 		var err error
 		switch op {
 		case dialect.Update:
-			all, err = s.Dialect.Update(ctx, s.Conn, t, part, deadline)
+			all, err = s.Dialect.Update(ctx, s.Conn, t, part, when)
 		case dialect.Delete:
 			all, err = s.Dialect.Delete(ctx, s.Conn, t, part)
 		case dialect.Insert:
 			// One order on all nodes keeps their inserts from deadlocking.
 			slices.SortFunc(part, func(a, b dialect.Change) int { return strings.Compare(a.Key, b.Key) })
-			all, err = s.Dialect.Insert(ctx, s.Conn, t, part, deadline)
+			all, err = s.Dialect.Insert(ctx, s.Conn, t, part, when.Deadline)
 		}
 		if err != nil {
 			return applied, err
