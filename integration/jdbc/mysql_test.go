@@ -48,11 +48,27 @@ func TestReplicaHasEveryLock(t *testing.T) {
 					t.Error(line)
 				}
 			}
-			primary.exec("SET GLOBAL binlog_format = STATEMENT")
+			primary.table, replica.table = "switched", "switched"
+			primary.testSwitchToStatements(replica)
 			primary.table = "stalled"
 			primary.testStalledClaims("layout=shedlock")
 		})
 	}
+}
+
+// testSwitchToStatements changes the format between a read and the write that rests on it.
+func (s *site) testSwitchToStatements(replica *site) {
+	db := s.pool("")
+	db.SetMaxIdleConns(0)
+	p := s.over(db)
+	c := s.prefetched(p, "job")
+	s.exec("SET GLOBAL binlog_format = STATEMENT")
+	s.expect(p, c, shedlock.Granted)
+	const dump = "SELECT concat_ws(' ', lock_until, locked_by) FROM TBL"
+	replica.eventually("the replica has the primary's row", func() bool {
+		var got string
+		return replica.admin.QueryRow(replica.sql(dump)).Scan(&got) == nil && got == s.text(dump)
+	})
 }
 
 func (s *site) follow(primary *site) {

@@ -54,6 +54,10 @@ func (p broken) acquire(ctx context.Context, c shedlock.Claim) (shedlock.Answer,
 		p.client.Cleanup(func() {
 			_ = p.Release(context.WithoutCancel(ctx), shedlock.Release{Grant: grantOf(c, shedlock.Answer{})})
 		})
+	case "a refusal that rests on a prefetch":
+		if seen, ok := c.Prefetched.(shedlock.Record); ok && seen.Held {
+			return c.Judge(seen), nil
+		}
 	case "a forgotten tick":
 		c.Tick = time.Time{}
 	case "early expiry":
@@ -70,6 +74,14 @@ func (p broken) acquire(ctx context.Context, c shedlock.Claim) (shedlock.Answer,
 		a.Token = 1
 	}
 	return a, err
+}
+
+func (p broken) Prefetch(ctx context.Context, names []string) ([]any, error) {
+	if p.defect != "a refusal that rests on a prefetch" {
+		return p.Provider.Prefetch(ctx, names)
+	}
+	seen, err := p.Inspect(ctx, names[0])
+	return []any{seen}, err
 }
 
 func (p broken) grant(ctx context.Context, g shedlock.Grant, anyOwner bool) shedlock.Grant {

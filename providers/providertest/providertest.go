@@ -103,6 +103,7 @@ func timedChecks() []check {
 		{"TickSurvives", checkTickSurvives},
 		{"TickAbandoned", checkTickAbandoned},
 		{"TickAhead", checkTickAhead},
+		{"Prefetch", checkPrefetch},
 		{"Inspect", checkInspect},
 		{"Unlock", checkUnlock},
 		{"UnlockComparesSince", checkUnlockComparesSince},

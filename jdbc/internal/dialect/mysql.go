@@ -249,9 +249,9 @@ func (d MySQL) among(t *Table, changes []Change) (condition, position string) {
 	return key + " IN (" + keys + ")", "FIELD(" + key + ", " + keys + ")"
 }
 
-// unchanged is the condition that a row still has the version of its change.
-func (d MySQL) unchanged(t *Table, changes []Change, position string) string {
-	return "CAST(CONCAT(" + strings.Join(t.versionList(d, mysqlRead), ", ") + ") AS BINARY) = " + d.pick(position, versionsOf(changes))
+// version is the expression for a row's version.
+func (d MySQL) version(t *Table) string {
+	return "CAST(CONCAT(" + strings.Join(t.versionList(d, mysqlRead), ", ") + ") AS BINARY)"
 }
 
 // Update implements [Dialect]. It takes one round trip by SKIP LOCKED and
@@ -262,19 +262,21 @@ func (d MySQL) Update(ctx context.Context, conn *sql.Conn, t *Table, changes []C
 	if d.statementLog && when.State != "" {
 		return false, nil
 	}
-	set := func(position string) string {
+	set := func(position, version string) string {
 		return " SET " + t.assignments(d, func(field int) string { return d.pick(position, valuesOf(changes, field)) }) +
-			" WHERE " + d.unchanged(t, changes, position)
+			" WHERE " + version + " = " + d.pick(position, versionsOf(changes))
 	}
 	// A scan would meet, and lock, rows that have no change.
 	byKey, key := t.Name+" FORCE INDEX ("+d.Quote(t.Key.UniqueIndex)+")", d.Quote(t.Key.Name)
 	among, position := d.among(t, changes)
 	if d.statementLog {
-		return d.writeInTransaction(ctx, conn, changes, when.Deadline, d.Verb("UPDATE")+byKey+set(position)+" AND "+among)
+		return d.writeInTransaction(ctx, conn, changes, when.Deadline, d.Verb("UPDATE")+byKey+set(position, d.version(t))+" AND "+among)
 	}
-	// Without LIMIT, the subquery would be merged into the UPDATE, and wait.
-	statement := fmt.Sprintf("%s(SELECT %s AS shedlock_key, %s AS shedlock_position FROM %s WHERE %s LIMIT %d FOR UPDATE SKIP LOCKED) v "+
-		"STRAIGHT_JOIN %[4]s%[7]s AND %[2]s = shedlock_key", d.Verb("UPDATE"), key, position, byKey, among, len(changes), set("shedlock_position"))
+	// Without LIMIT, the subquery would be merged into the UPDATE, and wait. If it
+	// read only the key, it would scan a small table's index despite the hint.
+	locked := fmt.Sprintf("(SELECT %s AS shedlock_key, %s AS shedlock_position, %s AS shedlock_version FROM %s WHERE %s LIMIT %d FOR UPDATE SKIP LOCKED) v",
+		key, position, d.version(t), byKey, among, len(changes))
+	statement := d.Verb("UPDATE") + locked + " STRAIGHT_JOIN " + byKey + set("shedlock_position", "shedlock_version") + " AND " + key + " = shedlock_key"
 	if !when.Deadline.IsZero() {
 		// Only SYSDATE moves on while a statement waits for the table.
 		statement += fmt.Sprintf(" AND %s + TIMESTAMPDIFF(MICROSECOND, NOW(6), SYSDATE(6)) <= %d", d.Clock(), micros(when.Deadline))
@@ -309,7 +311,7 @@ func (d MySQL) Insert(ctx context.Context, conn *sql.Conn, t *Table, changes []C
 // Delete implements [Dialect].
 func (d MySQL) Delete(ctx context.Context, conn *sql.Conn, t *Table, changes []Change) (bool, error) {
 	among, position := d.among(t, changes)
-	return d.writeInTransaction(ctx, conn, changes, time.Time{}, d.Verb("DELETE")+"FROM "+t.Name+" WHERE "+among+" AND "+d.unchanged(t, changes, position))
+	return d.writeInTransaction(ctx, conn, changes, time.Time{}, d.Verb("DELETE")+"FROM "+t.Name+" WHERE "+among+" AND "+d.version(t)+" = "+d.pick(position, versionsOf(changes)))
 }
 
 func (d MySQL) writeInTransaction(ctx context.Context, conn *sql.Conn, changes []Change, deadline time.Time, statement string) (all bool, err error) {
