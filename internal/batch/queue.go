@@ -23,7 +23,7 @@ const (
 	extraInFlight = 2
 	// A batch that is not full leaves once quietYields yields of the processor in
 	// a row have brought no further call, or after maxGather.
-	quietYields = 16
+	quietYields = 128
 	maxGather   = time.Millisecond
 	// maxOverrun is how far a call may outlast its deadline for the sake of sharing
 	// its batch's timer. A timer for each call would double the queue's cost.

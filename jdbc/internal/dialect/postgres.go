@@ -114,9 +114,16 @@ func postgresValue(t *Table) func(field int) string {
 
 // postgresArray writes an array as text, the one form that every driver takes.
 func postgresArray(texts []string) string {
-	return `{"` + strings.Join(each(texts, func(text string) string {
-		return strings.ReplaceAll(strings.ReplaceAll(text, `\`, `\\`), `"`, `\"`)
-	}), `","`) + `"}`
+	var array strings.Builder
+	array.Grow(len(texts) * (len(texts[0]) + 8))
+	opening := `{"`
+	for _, text := range texts {
+		array.WriteString(opening)
+		array.WriteString(strings.ReplaceAll(strings.ReplaceAll(text, `\`, `\\`), `"`, `\"`))
+		opening = `","`
+	}
+	array.WriteString(`"}`)
+	return array.String()
 }
 
 func (d postgres) Select(ctx context.Context, conn *sql.Conn, t *Table, keys []string) (Snapshot, error) {

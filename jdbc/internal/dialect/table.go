@@ -93,7 +93,7 @@ func (c Change) Op() Op {
 
 // Version returns the version of a row as it was read.
 func (t *Table) Version(r *Row) string {
-	var parts []string
+	parts := make([]string, 0, 4)
 	for i, f := range t.Fields {
 		if f.Versioned {
 			parts = append(parts, r.Values[i])

@@ -36,10 +36,15 @@ func (s Session) Find(ctx context.Context, t *dialect.Table, keys []string) (map
 		return map[string][]dialect.Row{keys[0]: snapshot.Rows}, snapshot, nil
 	}
 	found := make(map[string][]dialect.Row, len(keys))
-	for _, r := range snapshot.Rows {
-		found[r.Key] = append(found[r.Key], r)
+	for i, r := range snapshot.Rows {
+		found[r.Key] = append(snapshot.Rows[i:i+1:i+1], found[r.Key]...)
 	}
-	rest := slices.DeleteFunc(slices.Clone(keys), func(key string) bool { return found[key] != nil })
+	var rest []string
+	for _, key := range keys {
+		if found[key] == nil {
+			rest = append(rest, key)
+		}
+	}
 	for part := range slices.Chunk(rest, len(keys)-1) {
 		more, _, err := s.Find(ctx, t, part)
 		if err != nil {
