@@ -96,4 +96,4 @@ func (*Provider) Traits() shedlock.Traits { return shedlock.Traits{Slack: slack,
 
 // BatchLimits implements [shedlock.Batcher]. etcd allows 128 operations in a
 // transaction by default, from which each level of nesting takes its own width.
-func (*Provider) BatchLimits() (size, inFlight int) { return 120, 1 }
+func (*Provider) BatchLimits() (size, inFlight int) { return 120, 3 }

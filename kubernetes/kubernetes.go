@@ -23,8 +23,8 @@ import (
 )
 
 // Provider is a [shedlock.Provider] over the Leases of one namespace. It is also a
-// [shedlock.Lister], [shedlock.Unlocker], [shedlock.Pruner], [shedlock.RunStore]
-// and [shedlock.Checker].
+// [shedlock.Prefetcher], [shedlock.Lister], [shedlock.Unlocker], [shedlock.Pruner],
+// [shedlock.RunStore] and [shedlock.Checker].
 type Provider struct {
 	*locks
 	pruner
@@ -65,7 +65,7 @@ func New(config *rest.Config, namespace string) (*Provider, error) {
 	l := cas.New(s)
 	return &Provider{
 		locks: l, pruner: cas.NewPruner(l, s), runs: cas.NewRuns(s), client: c,
-		claims: make(limit, maxClaims), records: make(limit, maxRecords),
+		claims: limit{free: maxClaims}, records: limit{free: maxRecords},
 	}, nil
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strconv"
 	"time"
 
 	natsgo "github.com/nats-io/nats.go"
@@ -22,18 +23,37 @@ var (
 )
 
 // exchange sends all requests at once and returns the bodies of their replies.
+// The client's own Request would need a goroutine for each.
 func exchange(ctx context.Context, conn *natsgo.Conn, requests []*natsgo.Msg) ([][]byte, error) {
 	return attempt(ctx, conn, func(ctx context.Context) ([][]byte, error) {
-		replies, errs := make([][]byte, len(requests)), make([]error, len(requests))
-		storeutil.Parallel(len(requests), len(requests), func(i int) {
-			var reply *natsgo.Msg
-			if reply, errs[i] = conn.RequestMsgWithContext(ctx, requests[i]); errs[i] == nil {
-				replies[i] = reply.Data
-			}
-		})
-		for _, err := range errs {
-			if err != nil {
+		// Beside each reply there is room for a second, as from a leader that has just been replaced.
+		inbox, arrivals := conn.NewInbox()+".", make(chan *natsgo.Msg, 2*len(requests))
+		subscription, err := conn.ChanSubscribe(inbox+"*", arrivals)
+		if err != nil {
+			return nil, err
+		}
+		defer subscription.Unsubscribe() //nolint:errcheck // It fails only if the subscription is gone.
+		open := make(map[string]int, len(requests))
+		for i, request := range requests {
+			request.Reply = inbox + strconv.Itoa(i)
+			open[request.Reply] = i
+			if err := conn.PublishMsg(request); err != nil {
 				return nil, err
+			}
+		}
+		replies := make([][]byte, len(requests))
+		for len(open) > 0 {
+			select {
+			case <-ctx.Done():
+				return nil, ctx.Err()
+			case reply := <-arrivals:
+				if len(reply.Data) == 0 && reply.Header.Get("Status") == "503" {
+					return nil, natsgo.ErrNoResponders
+				}
+				if i, ok := open[reply.Subject]; ok {
+					replies[i] = reply.Data
+					delete(open, reply.Subject)
+				}
 			}
 		}
 		return replies, nil
@@ -52,7 +72,7 @@ func attempt[T any](ctx context.Context, conn *natsgo.Conn, call func(context.Co
 	}
 	// Every method of conn blocks while it dials.
 	return storeutil.Await(ctx, func() (result T, err error) {
-		disconnected := conn.StatusChanged(natsgo.RECONNECTING)
+		disconnected := conn.StatusChanged(natsgo.RECONNECTING, natsgo.CLOSED)
 		defer conn.RemoveStatusListener(disconnected)
 		if conn.IsReconnecting() {
 			return result, errDisconnected
