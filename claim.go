@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"time"
-
-	"github.com/shedlock-go/shedlock/internal/retry"
 )
 
 // A win is a grant that arrived in time to be used.
@@ -19,23 +17,11 @@ type win struct {
 }
 
 // await claims the lock of a resolved Config until it wins or c.Wait is over.
-// It waits for a lock that is held, and for a store that fails transiently.
 func (e *Executor) await(ctx context.Context, c *Config, ownerSuffix string, prefetched any) (win, error) {
-	giveUp := time.Now().Add(c.Wait)
-	poll := retry.Backoff{First: 10 * time.Millisecond, Max: 250 * time.Millisecond}
+	wait := newWaiter(c.Wait)
 	for {
 		w, err := e.claim(ctx, Claim{Name: c.Name, Owner: newOwner() + ownerSuffix, For: c.firstTerm(), Tick: c.Tick, Prefetched: prefetched})
-		if err == nil || c.Wait == 0 {
-			return w, err
-		}
-		left := time.Until(giveUp)
-		if left <= 0 || !errors.Is(err, ErrHeld) && !retry.IsTransient(err) {
-			return w, err
-		}
-		if refusal, ok := errors.AsType[*Refusal](err); ok && refusal.Left > 0 {
-			left = min(left, refusal.Left)
-		}
-		if err := retry.Sleep(ctx, min(poll.Next(), left)); err != nil {
+		if again, err := wait.again(ctx, err); !again {
 			return w, err
 		}
 	}

@@ -26,6 +26,8 @@ type lease struct {
 	// deadline is when the lock counts as lost. It only grows, under mu.
 	deadline atomic.Int64
 	first    Lock
+	// afterRelease, if set, is called once the store has answered the release.
+	afterRelease func(context.Context)
 
 	mu     sync.Mutex
 	nested []*Lock
@@ -203,6 +205,9 @@ func (s *lease) release(ctx context.Context, holdAfter time.Duration) (gone, fai
 	sent := s.age()
 	request := Release{Grant: s.grant, Hold: ceilMilli(max(0, holdAfter, s.heldUntil-sent))}
 	r := s.e.releases.call(ctx, s.start.Add(sent), request)
+	if r.Err == nil && s.afterRelease != nil {
+		s.afterRelease(ctx)
+	}
 	if r.Value != nil {
 		// Our own first try may have freed it, or it expired on the way.
 		if r.Repeated || s.due() {
@@ -214,7 +219,7 @@ func (s *lease) release(ctx context.Context, holdAfter time.Duration) (gone, fai
 	ev.Elapsed = s.age() - sent
 	if r.Err != nil {
 		ev.Kind, ev.Err = EventStoreError, &StoreError{Op: "release", Name: s.grant.Name, Err: r.Err}
-		s.e.releaseLater(request, s.start.Add(sent), s.first.Deadline())
+		s.e.releaseLater(request, s.start.Add(sent), s.first.Deadline(), s.afterRelease)
 	}
 	s.e.emit(ctx, ev)
 	return nil, ev.Err

@@ -40,6 +40,8 @@ type pendingRelease struct {
 	// landed is set once the store has found the lock. To repeat the release then
 	// would cut short a pause that has taken over its hold.
 	landed atomic.Bool
+	// after, if set, is called once the store has answered.
+	after func(context.Context)
 }
 
 // pendingReleases holds an executor's pending releases by lock name.
@@ -116,8 +118,9 @@ func (e *Executor) abandon(ctx context.Context, c Claim, g Grant, inFlight <-cha
 }
 
 // releaseLater takes over a release that failed.
-func (e *Executor) releaseLater(r Release, made, expires time.Time) {
-	if p := e.newPending(r, made, expires); e.pending.add(p) {
+func (e *Executor) releaseLater(r Release, made, expires time.Time, after func(context.Context)) {
+	p := e.newPending(r, made, expires)
+	if p.after = after; e.pending.add(p) {
 		p.runAfter(p.backoff.Next())
 	}
 }
@@ -151,6 +154,9 @@ func (p *pendingRelease) send(ctx context.Context, releases operation[Release, e
 	r := releases.call(ctx, start, delayedRelease(p.release, start.Sub(p.made)))
 	if r.Err == nil && r.Value == nil {
 		p.landed.Store(true)
+	}
+	if r.Err == nil && p.after != nil {
+		p.after(ctx)
 	}
 	if !retry.IsTransient(r.Err) && ctx.Err() == nil {
 		p.e.pending.remove(p)

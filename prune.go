@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"iter"
 	"time"
+
+	"github.com/shedlock-go/shedlock/internal/runs"
 )
 
 // A PruneConfig says which records [Executor.Prune] deletes.
@@ -41,7 +43,7 @@ func (e *Executor) Prune(ctx context.Context, c PruneConfig) iter.Seq2[Record, e
 	deletions := newListOperation(e, pruner.Prune, func(r Record) string { return r.Name })
 	return func(yield func(Record, error) bool) {
 		// This reads the store's clock, which ages go by.
-		if _, err := e.inspect(ctx, handoverRecord); err != nil {
+		if _, err := e.inspect(ctx, runs.HandoverRecord); err != nil {
 			yield(Record{}, err)
 			return
 		}

@@ -6,30 +6,50 @@ import (
 	"errors"
 	"time"
 
-	"github.com/shedlock-go/shedlock/internal/retry"
 	"github.com/shedlock-go/shedlock/internal/runs"
 )
 
-// awaitAdmission repeats admit for a lock that is held or a store that fails
-// transiently, as long as the job's Wait allows.
+// awaitAdmission repeats admit as long as the job's Wait allows.
+//
+// A single start with retries also waits while an earlier attempt at its tick has
+// the lock, until that ends or is renewed. The attempt may be dead, and no later
+// start would take the tick up.
 func (a *attempt) awaitAdmission(ctx context.Context) error {
-	giveUp := time.Now().Add(a.config.Wait)
-	poll := retry.Backoff{First: 10 * time.Millisecond, Max: 250 * time.Millisecond}
+	// A lock's Left may be this far off, and it may end this late.
+	tolerance := a.e.traits.Slack + time.Second
+	wait := newWaiter(a.config.Wait)
+	asked := wait.giveUp
+	var lockEnd time.Time
 	for {
 		err := a.admit(ctx)
-		wait := min(poll.Next(), time.Until(giveUp))
 		if errors.Is(err, errHoldEnding) {
-			wait = poll.Next()
-		} else if wait <= 0 || !errors.Is(err, ErrHeld) && !retry.IsTransient(err) {
-			return err
+			wait.prolong(time.Now().Add(time.Second))
+		} else if left, ok := a.earlierAttempt(err); ok {
+			if lockEnd.IsZero() {
+				lockEnd = time.Now().Add(left)
+				wait.prolong(lockEnd.Add(tolerance))
+			}
+			if renewed := left > time.Until(lockEnd)+tolerance; renewed {
+				wait.giveUp = asked
+			}
 		}
-		if err := retry.Sleep(ctx, wait); err != nil {
+		if again, err := wait.again(ctx, err); !again {
 			return err
 		}
 	}
 }
 
-var errHoldEnding = errors.New("shedlock: the hold has yet to be ended")
+// earlierAttempt reports whether err refuses a single start as another attempt at
+// its tick has the lock, and how long that has left.
+func (a *attempt) earlierAttempt(err error) (left time.Duration, ok bool) {
+	r, refused := errors.AsType[*Refusal](err)
+	if !refused || a.job.Next != nil || a.request.Manual || r.Paused || !r.LastTick.Equal(a.config.Tick) {
+		return 0, false
+	}
+	return r.Left, errors.Is(r, ErrHeld)
+}
+
+var errHoldEnding = Transient(errors.New("shedlock: the hold has yet to be ended"))
 
 // admit asks the record whether the attempt may start, claims the lock, and
 // asks again under the lock, where the answer cannot change.

@@ -36,9 +36,12 @@ type attempt struct {
 	// writing counts the write of the start, and reporting the reports that it took.
 	writing, reporting sync.WaitGroup
 	// reports are those that the ending took. needsReview says that the record has
-	// more to be done, and heldToEnd that the lock was in force after the ending.
+	// more to be done, and mayBeLost that the lock seemed in force after the ending,
+	// but only its release can tell.
 	reports                []runs.Run
-	needsReview, heldToEnd bool
+	needsReview, mayBeLost bool
+	// endWritten is when the record was last read for the ending.
+	endWritten time.Time
 }
 
 // execute runs the task under the attempt's lock, and records how that ends.
@@ -46,9 +49,14 @@ func (a *attempt) execute(ctx context.Context) (ran bool, err error) {
 	if a.request.Started != nil {
 		a.request.Started(a.run)
 	}
+	if run := a.run; a.unrecorded != nil && run.Unreported != 0 {
+		a.run.Unreported = 0
+		a.reporting.Go(func() { a.job.Report(run) })
+	}
 	// The task may set a hold of its own in place of this.
 	a.lock.HoldAfterRelease(a.job.FixedDelay)
 	a.lock.beforeRelease = func() { a.end(ctx) }
+	a.lock.lease.afterRelease = a.restorePause
 	// Deferred, as the task may panic or end its goroutine.
 	defer func() { err = a.finish(context.WithoutCancel(ctx), err) }()
 	return a.lock.run(func(locked context.Context) error {
@@ -139,6 +147,7 @@ func (a *attempt) end(ctx context.Context) {
 	delay := s.holdAfter
 	s.mu.Unlock()
 	var hold time.Duration
+	var final bool
 	reporter := newReporter()
 	write := func(v *view) {
 		holding := a.start(v, &a.run)
@@ -146,7 +155,8 @@ func (a *attempt) end(ctx context.Context) {
 		v.End(a.run, holding)
 		a.giveUp(v, a.run.Tick)
 		a.reports, hold = a.takeReports(v, reporter), v.Release(&a.job.Policy, a.run, delay, v.now)
-		a.needsReview = v.Unfinished(reporter)
+		a.needsReview, a.endWritten = v.Unfinished(reporter), time.Now()
+		final = v.locks != nil && v.Succeeded(a.run.Owner)
 	}
 	var err error
 	if a.unrecorded == nil {
@@ -173,18 +183,39 @@ func (a *attempt) end(ctx context.Context) {
 	}
 	// The delay counts from the end of the task, not of these writes.
 	a.lock.HoldAfterRelease(max(delay-time.Since(a.ended), hold))
-	a.heldToEnd = s.check(a.lock) == nil
+	a.mayBeLost = s.check(a.lock) == nil && (err != nil || !final)
 }
 
-// persist makes an update, and repeats it after transient errors for as long as
+// persist writes the ending, and tries again after transient errors for as long as
 // ctx and endingPatience allow.
 func (a *attempt) persist(ctx context.Context, change func(*view)) error {
+	load := a.load
+	if a.job.Retries > 0 {
+		// If the lock was taken from the run, that must show now: no retry may follow
+		// a success that anyone has seen.
+		load = a.loadWithLocks
+	}
 	backoff := retry.Backoff{First: 100 * time.Millisecond, Max: time.Second}
 	for {
-		_, err := a.update(context.WithoutCancel(ctx), a.job.Name, change)
+		_, err := a.updateBy(context.WithoutCancel(ctx), a.job.Name, &a.updates, load, change)
 		if !retry.IsTransient(err) || time.Since(a.ended) > endingPatience || retry.Sleep(ctx, backoff.Next()) != nil {
 			return err
 		}
+	}
+}
+
+// restorePause follows the release. One that is slow may land after a pause has
+// taken over the lock's hold, and would end that pause.
+func (a *attempt) restorePause(ctx context.Context) {
+	if a.unrecorded != nil || a.run.Slot != 0 || time.Since(a.endWritten) < runs.ReleaseTime/2 {
+		return
+	}
+	v, err := a.load(ctx, a.job.Name)
+	if err == nil && v.Pause != nil && v.Pause.Holder == a.run.Owner && !v.Pause.Ending {
+		_, err = a.e.setLockEnd(ctx, a.job.Name, a.run.Owner, v.HoldFor(v.now))
+	}
+	if err != nil {
+		a.e.emit(ctx, Event{Kind: EventStoreError, Name: a.job.Name, Err: err})
 	}
 }
 
@@ -195,7 +226,7 @@ func (a *attempt) finish(ctx context.Context, err error) error {
 	switch {
 	case a.ended.IsZero():
 		a.err, a.run.Outcome, a.needsReview = err, runs.Interrupted, true
-	case a.heldToEnd && errors.Is(err, ErrLost) && !errors.Is(a.err, ErrLost):
+	case a.mayBeLost && errors.Is(err, ErrLost) && !errors.Is(a.err, ErrLost):
 		a.err, a.run.Outcome, a.needsReview = err, runs.Interrupted, true
 		a.recordLoss(ctx)
 	}

@@ -1,6 +1,7 @@
 package shedlock
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -73,12 +74,12 @@ func (r *recorder) report(ctx context.Context, j *runs.Job, reports []runs.Run) 
 }
 
 // TakeMissed implements [runs.Recorder].
-func (r *recorder) TakeMissed(ctx context.Context, j *runs.Job, lastTick, to time.Time) (time.Time, error) {
+func (r *recorder) TakeMissed(ctx context.Context, j *runs.Job, reporter string, lastTick, to time.Time) (time.Time, error) {
 	if err := r.Available(); err != nil {
 		return lastTick, err
 	}
 	var from runs.Time
-	reporter := newReporter()
+	reporter = cmp.Or(reporter, newReporter())
 	_, err := r.update(ctx, j.Name, func(v *view) {
 		v.SetSchedule(&j.Policy, runs.At(to))
 		from = v.TakeMissed(reporter, runs.At(lastTick), runs.At(to))

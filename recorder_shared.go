@@ -9,15 +9,6 @@ import (
 	"github.com/shedlock-go/shedlock/internal/runs"
 )
 
-// These run records belong to no lock. All schedulers on a store share them.
-const (
-	// handoverRecord changes when a node stops and leaves retries. Nodes that wait
-	// on any number of running jobs need read only this one to hear of that.
-	handoverRecord = "shedlock-handover"
-	// nodesRecord has the [runs.Nodes].
-	nodesRecord = "shedlock-nodes"
-)
-
 // Probe implements [runs.Recorder]. Only a write shows that a table can be had.
 func (r *recorder) Probe(ctx context.Context) error {
 	version, err := r.Handovers(ctx)
@@ -30,14 +21,14 @@ func (r *recorder) Probe(ctx context.Context) error {
 
 // Handovers implements [runs.Recorder].
 func (r *recorder) Handovers(ctx context.Context) (int64, error) {
-	record, err := r.read(ctx, handoverRecord)
+	record, err := r.read(ctx, runs.HandoverRecord)
 	return record.Version, err
 }
 
 // AnnounceHandover implements [runs.Recorder]. If the swap is refused, another
 // node has announced one since the read, which serves as well.
 func (r *recorder) AnnounceHandover(ctx context.Context) error {
-	record, err := r.read(ctx, handoverRecord)
+	record, err := r.read(ctx, runs.HandoverRecord)
 	if err == nil {
 		record.Data = fmt.Sprintf(`{"v":1,"by":%q}`, newOwner())
 		_, err = r.swap(ctx, record)
@@ -47,7 +38,7 @@ func (r *recorder) AnnounceHandover(ctx context.Context) error {
 
 // Nodes implements [runs.Recorder].
 func (r *recorder) Nodes(ctx context.Context) (runs.Nodes, error) {
-	record, err := r.read(ctx, nodesRecord)
+	record, err := r.read(ctx, runs.NodesRecord)
 	return runs.DecodeNodes(record.Data, r.now()), err
 }
 
@@ -55,7 +46,7 @@ func (r *recorder) Nodes(ctx context.Context) (runs.Nodes, error) {
 func (r *recorder) Join(ctx context.Context, self runs.Node, d time.Duration) error {
 	backoff := retry.Backoff{First: 2 * time.Millisecond, Max: 250 * time.Millisecond}
 	for {
-		record, err := r.read(ctx, nodesRecord)
+		record, err := r.read(ctx, runs.NodesRecord)
 		if err != nil {
 			return err
 		}

@@ -18,7 +18,7 @@ const (
 // startDelay returns how long the write of a run's start waits. Until then the
 // lock's owner shows that a scheduled tick is running, or was interrupted.
 func (a *attempt) startDelay() time.Duration {
-	if a.job.Next == nil || !a.request.Ticked || a.request.Manual {
+	if a.job.Next == nil || !a.request.Ticked || a.request.Manual || a.run.Unreported != 0 {
 		return 0
 	}
 	return min(maxStartDelay, a.room()/4)

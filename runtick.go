@@ -31,8 +31,9 @@ type TickConfig struct {
 //
 // If ctx ends before the task returns, the error wraps [ErrInterrupted], whatever
 // the task returned. With Retries, a tick that has succeeded or has no retry left
-// is refused with [ErrTickDone], and one whose attempt may still be running with
-// [ErrHeld], for which [Config.Wait] waits. There is no re-entry.
+// is refused with [ErrTickDone]. While an earlier attempt at the tick has the lock,
+// RunTick waits to see whether that is dead, and returns [ErrHeld] once it has
+// renewed the lock and [Config.Wait] is over. There is no re-entry.
 //
 // On a store that keeps no run records the task runs unrecorded, and Retries are
 // an error that wraps [ErrConfig].
@@ -40,6 +41,8 @@ func (e *Executor) RunTick(ctx context.Context, c TickConfig, task func(context.
 	switch {
 	case task == nil:
 		return false, invalid("the task of lock %.64q is nil", c.Name)
+	case runs.Reserved(c.Name):
+		return false, invalid("the name %q is reserved; choose another", c.Name)
 	case c.Tick.IsZero():
 		return false, invalid("a recorded run of %.64q needs a %s", c.Name, Field("Tick"))
 	case c.Retries < 0 || c.Retries > MaxRetries:
@@ -156,12 +159,31 @@ func (a *attempt) open(ctx context.Context, w *win, ticked bool) error {
 	outer, _ := FromContext(ctx)
 	a.lock = a.e.newLease(ctx, &a.config, w, outer, true)
 	a.run.Owner, a.run.Previous, a.started = w.grant.Owner, runs.At(w.previousTick), time.Now()
-	if !ticked || a.request.Granted == nil {
+	if !ticked {
 		return nil
 	}
-	err := a.request.Granted(w.previousTick)
-	if err != nil {
+	if next := a.job.Next; next != nil && a.run.Slot == 0 && !w.previousTick.IsZero() && next(w.previousTick).Before(a.request.Tick) {
+		a.run.Unreported = runs.MayFollowGap
+	}
+	var err error
+	doneByHand := false
+	if a.request.Granted != nil {
+		err = a.request.Granted(w.previousTick)
+	}
+	if err == nil && a.request.Overdue && a.unrecorded == nil {
+		_, err = a.update(ctx, a.job.Name, func(v *view) { doneByHand = v.SpendIfDoneByHand(a.run.Tick) })
+		if recordUnusable(err) {
+			return nil
+		}
+	}
+	switch {
+	case err != nil:
 		a.lock.abandon(ctx)
+	case doneByHand:
+		a.job.Report(a.run)
+		a.lock.lease.heldUntil = 0
+		_, _ = a.lock.lease.leave(ctx, a.lock) // A failure is reported, and the release repeated.
+		err = &Refusal{Name: a.job.Name, Reason: ErrTickDone, LastTick: a.request.Tick}
 	}
 	return err
 }

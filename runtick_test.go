@@ -83,8 +83,6 @@ func TestAStaleHolderLeavesTheNextAttemptAlone(t *testing.T) {
 		c := w.tickConfig(1)
 		ran, err := w.a.RunTick(w.ctx, c, func(context.Context) error {
 			w.link.set(down)
-			w.wantRun(c, w.never, false, shedlock.ErrHeld)
-			c.Wait = 2 * time.Minute
 			w.wantRun(c, nothing, true, nil)
 			w.link.heal()
 			return nil

@@ -152,7 +152,7 @@ func (c *settings) runEvent(kind EventKind, run runs.Run, err error) Event {
 // report makes the reports about a run that this node has taken on for the cluster.
 func (s *Scheduler) report(c *settings, run runs.Run) {
 	if run.Unreported&runs.MayFollowGap != 0 && c.ticked {
-		s.reportGap(c, run.Previous.Time(), run.Tick.Time())
+		s.reportGap(c, run.Owner, run.Previous.Time(), run.Tick.Time())
 	}
 	err := &recordedError{run.Error, run.Outcome == runs.Interrupted}
 	if run.Unreported&runs.WasInterrupted != 0 {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -233,4 +234,27 @@ func TestDowntimeAcrossAJobsFirstTick(t *testing.T) {
 			c.wantMissed(day)
 		})
 	})
+}
+
+func TestMissedTicksAreReportedWheneverTheNextWinnerDies(t *testing.T) {
+	for _, retries := range []int{0, 1} {
+		for instant := range int32(30) {
+			simulate(t, func(c *cluster) {
+				c.latency = 100 * ms
+				job := schedule.Job{Name: "j", FixedRate: hour, Retries: retries, Task: taking(minute)}
+				n := c.start(job)
+				c.until(hour + 2*minute)
+				c.ok(c.operator.Pause(c.Context(), "j", 90*minute))
+				c.until(3*hour - second)
+				n.link.dieIn.Store(instant + 1)
+				c.until(3*hour + 10*second)
+				n.kill()
+				c.start(job)
+				c.until(4*hour + 2*minute)
+				if missed := c.missed(hour); !slices.Contains(missed, 2*hour) {
+					c.Errorf("with %d retries and a death at instant %d, the missed ticks are %v", retries, instant, missed)
+				}
+			})
+		}
+	}
 }

@@ -1,6 +1,9 @@
 package schedule
 
-import "time"
+import (
+	"context"
+	"time"
+)
 
 const (
 	maxMissed = 10_000
@@ -14,20 +17,17 @@ const (
 func (c *settings) isTick(t time.Time) bool { return !t.IsZero() && c.trigger.Latest(t).Equal(t) }
 
 // reportGap reports the ticks between one that was granted and the one before.
-func (s *Scheduler) reportGap(c *settings, previous, tick time.Time) {
+// owner is that of the run, if its record keeps this report owed until it is made.
+func (s *Scheduler) reportGap(c *settings, owner string, previous, tick time.Time) {
 	if previous.IsZero() || !c.trigger.Next(previous).Before(tick) {
 		return
 	}
-	to := tick.Add(-time.Millisecond)
-	if c.Local {
-		s.reportMissed(c, previous, previous, to)
-		return
-	}
-	s.work.Go(func() {
+	from, to := previous, tick.Add(-time.Millisecond)
+	if !c.Local {
 		// Without the record, a second report is better than none.
-		from, _ := s.recorder.TakeMissed(s.tasks, &c.record, previous, to)
-		s.reportMissed(c, previous, from, to)
-	})
+		from, _ = s.recorder.TakeMissed(context.WithoutCancel(s.tasks), &c.record, owner, previous, to)
+	}
+	s.reportMissed(c, previous, from, to)
 }
 
 // reportDowntime reports the ticks after lastTick that came before this node took
@@ -45,7 +45,7 @@ func (s *Scheduler) reportDowntime(c *settings, lastTick, began time.Time) (wait
 		return wait
 	}
 	// If this fails, the winner of the next tick reports them.
-	if from, err := s.recorder.TakeMissed(s.tasks, &c.record, lastTick, latest); err == nil {
+	if from, err := s.recorder.TakeMissed(s.tasks, &c.record, "", lastTick, latest); err == nil {
 		s.reportMissed(c, lastTick, from, latest)
 	}
 	return 0

@@ -50,7 +50,7 @@ func (r *run) overlapping(until time.Time) error {
 	if r.manual {
 		return r.inFreeSlot()
 	}
-	s.reportGap(c, gate.PreviousTick(), r.tick)
+	s.work.Go(func() { s.reportGap(c, "", gate.PreviousTick(), r.tick) })
 	if err = s.persist(r.j, c, r.tick, until, r.inFreeSlot); err != nil {
 		// The gate has spent the tick, so the next winner will see no gap.
 		s.emit(c, Event{Kind: EventMissed, Tick: r.tick, Missed: 1})

@@ -114,7 +114,7 @@ func (r *run) locked(slot int) error {
 	r.s.mu.Unlock()
 	ran, err := r.s.recorder.Run(r.ctx, &r.c.record, &runs.Request{
 		Tick: r.tick, Ticked: r.c.ticked, Manual: r.manual, Slot: slot, Task: r.call, Granted: r.checkOrder,
-		Prefetched: prefetched,
+		Prefetched: prefetched, Overdue: r.c.CatchUp > 0 && r.s.clock.now().Sub(r.tick) > r.c.Jitter+claimTime,
 		Started: func(run runs.Run) {
 			r.s.mu.Lock()
 			r.count()
@@ -122,9 +122,6 @@ func (r *run) locked(slot int) error {
 				r.s.tickGranted(r.j)
 			}
 			r.s.mu.Unlock()
-			if slot == 0 && run.Attempt == 1 {
-				r.s.reportGap(r.c, run.Previous.Time(), r.tick)
-			}
 			r.started(run)
 		},
 		Ended: func(run runs.Run, err error, review bool) {
@@ -158,7 +155,7 @@ func (r *run) local() error {
 	}
 	r.count()
 	s.mu.Unlock()
-	s.reportGap(c, previous, r.tick)
+	s.reportGap(c, "", previous, r.tick)
 
 	run, err := runs.Run{Tick: runs.At(r.tick), Attempt: 1, Manual: r.manual}, errExited
 	r.started(run)

@@ -74,3 +74,21 @@ func TestRunNowOfOtherKindsOfJob(t *testing.T) {
 		}
 	}
 }
+
+func TestCatchUpLeavesATickThatSucceededByHand(t *testing.T) {
+	for _, retries := range []int{0, 2} {
+		simulate(t, func(c *cluster) {
+			job := schedule.Job{Name: "j", FixedRate: hour, CatchUp: 5, Retries: retries}
+			n := c.start(job)
+			c.until(hour + minute)
+			c.ok(n.stop())
+			c.until(4*hour + minute)
+			c.ok(c.node([]schedule.Job{job}).RunNow(c.Context(), "j", c.epoch.Add(3*hour)))
+			c.startAll(2, job)
+			c.until(5*hour + minute)
+			c.wantTicks("j", hour, 3*hour, 2*hour, 4*hour, 5*hour)
+			c.wantMissed(hour)
+			c.wantEvents(schedule.EventInterrupted)
+		})
+	}
+}

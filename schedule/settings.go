@@ -106,6 +106,8 @@ func (c *settings) checkRanges() error {
 
 func (c *settings) checkCombination() error {
 	switch {
+	case runs.Reserved(c.Name):
+		return badField("the name is reserved; choose another")
 	case c.Task == nil:
 		return badField("it has no %s", fieldTask)
 	case c.Overlap > 1 && c.CatchUp > 0:

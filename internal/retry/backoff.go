@@ -4,6 +4,8 @@ import (
 	"context"
 	"math/rand/v2"
 	"time"
+
+	"github.com/shedlock-go/shedlock/internal/wallclock"
 )
 
 // A Backoff gives delays that double from First up to Max.
@@ -24,9 +26,6 @@ func (b *Backoff) Reset() { b.last = 0 }
 
 // Sleep waits for d or for the end of ctx, and returns ctx's error.
 func Sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
+	wallclock.Wait(ctx.Done(), d)
 	return ctx.Err()
 }

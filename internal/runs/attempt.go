@@ -106,6 +106,16 @@ func (r *Record) Admit(p *Policy, run *Run, lastTick, now Time) Verdict {
 	return Admitted
 }
 
+// SpendIfDoneByHand reports whether a run by hand has succeeded for a tick that
+// has just been granted. If so, it notes that the grant will have no run.
+func (r *Record) SpendIfDoneByHand(tick Time) bool {
+	done := r.latest(func(run *Run) bool { return run.Tick == tick && run.Manual && run.Outcome == Succeeded }) != nil
+	if done {
+		r.Floor = max(r.Floor, tick)
+	}
+	return done
+}
+
 // Foresee is [Record.Admit] before the claim, on an observed record and the
 // job's own lock. A run by hand is admitted although the lock is waiting.
 func (r *Record) Foresee(p *Policy, run Run, l Lock, now Time) Verdict {
@@ -182,7 +192,7 @@ func (r *Record) End(ended Run, holding bool) {
 	run.Unreported &^= WasInterrupted
 	switch {
 	case run.Outcome == Succeeded:
-		run.GivenUp, run.Unreported = false, 0
+		run.GivenUp, run.Unreported = false, run.Unreported&MayFollowGap
 		for i := range r.Runs {
 			if same := &r.Runs[i]; same.Tick == run.Tick && same.Outcome != Running {
 				same.Open = false
@@ -191,6 +201,12 @@ func (r *Record) End(ended Run, holding bool) {
 	case run.Outcome == Interrupted && !run.Manual:
 		run.Unreported |= WasInterrupted
 	}
+}
+
+// Succeeded reports whether owner's run is recorded as a success.
+func (r *Record) Succeeded(owner string) bool {
+	run := r.runOf(owner)
+	return run != nil && run.Outcome == Succeeded
 }
 
 // Lost records that the release of a run found its lock gone, as after a forced

@@ -6,6 +6,18 @@ import (
 	"slices"
 )
 
+// These run records belong to no lock. All schedulers on a store share them.
+const (
+	// HandoverRecord changes when a node stops and leaves retries. Nodes that wait
+	// on any number of running jobs need read only this one to hear of that.
+	HandoverRecord = "shedlock-handover"
+	// NodesRecord has the [Nodes].
+	NodesRecord = "shedlock-nodes"
+)
+
+// Reserved reports whether a job of this name would have one of those as its record.
+func Reserved(name string) bool { return name == HandoverRecord || name == NodesRecord }
+
 // maxNodes is how many nodes fit in a record.
 const maxNodes = 120
 

@@ -5,9 +5,9 @@ import "time"
 const (
 	// Forever is the length of the lock of a pause with no end.
 	Forever = 100 * 365 * 24 * time.Hour
-	// releaseTime is how long after a Hold is written the store call that goes
+	// ReleaseTime is how long after a Hold is written the store call that goes
 	// with it may still be on its way, and would undo another's change of the lock.
-	releaseTime = time.Second
+	ReleaseTime = time.Second
 )
 
 // A Hold is the time for which the job's lock is kept after its latest run.
@@ -24,7 +24,7 @@ type Hold struct {
 
 // Unstable returns how much longer a release may be on its way.
 func (h Hold) Unstable(now Time) time.Duration {
-	if wait := now.Until(h.Written.Add(releaseTime)); wait <= 2*releaseTime {
+	if wait := now.Until(h.Written.Add(ReleaseTime)); wait <= 2*ReleaseTime {
 		return wait
 	}
 	return 0 // The writer's clock is far ahead.
@@ -191,5 +191,5 @@ func (r *Record) DelayEnd(p *Policy, now Time) Time {
 func (r *Record) HeldTooLong(p *Policy, l Lock, now Time) bool {
 	end := r.DelayEnd(p, now)
 	return end != 0 && r.Waiting(l) && !r.Paused(l, now) && r.Hold.Delay > p.FixedDelay.Milliseconds() &&
-		l.Left > now.Until(end)+releaseTime/2
+		l.Left > now.Until(end)+ReleaseTime/2
 }

@@ -24,8 +24,9 @@ type Recorder interface {
 	// first review of a job also records its schedule.
 	Review(ctx context.Context, j *Job, first bool) (Outlook, error)
 	// TakeMissed is [Record.TakeMissed] for a job whose schedule began at the
-	// time to, if it is a changed one.
-	TakeMissed(ctx context.Context, j *Job, lastTick, to time.Time) (from time.Time, err error)
+	// time to, if it is a changed one. The reporter is the owner of the run that
+	// follows the gap, or empty.
+	TakeMissed(ctx context.Context, j *Job, reporter string, lastTick, to time.Time) (from time.Time, err error)
 
 	// Lease returns how long a dead node keeps the job's lock, AtLeastFor aside.
 	Lease(j *Job) time.Duration
@@ -63,8 +64,10 @@ type Request struct {
 	// Ticked says that the store keeps the job's ticks. If not, Tick is only recorded.
 	Ticked bool
 	Manual bool
-	Slot   int
-	Task   func(context.Context) error
+	// Overdue says that Tick is being caught up on, and may have been run by hand.
+	Overdue bool
+	Slot    int
+	Task    func(context.Context) error
 	// Prefetched is what [Recorder.Prefetch] returned for the lock, if anything.
 	Prefetched any
 	// Granted, if set, is called when Tick is granted, with the tick before it. If

@@ -13,8 +13,7 @@ type Events uint8
 const (
 	WasInterrupted Events = 1 << iota
 	WasGivenUp
-	// MayFollowGap: the run's node wrote nothing, and may not have reported the
-	// ticks that were missed between Previous and Tick either.
+	// MayFollowGap: ticks may have been missed between Previous and Tick.
 	MayFollowGap
 )
 

@@ -144,7 +144,7 @@ func TestAPauseIsNotFinalWhileAReleaseMayUndoIt(t *testing.T) {
 	if step := r.StepPause(l, tick); step != KeepLock || r.HoldFor(tick) != time.Hour {
 		t.Fatalf("step %d for %v, want to keep the lock for the longer delay", step, r.HoldFor(tick))
 	}
-	if r.ConfirmPause("p", l.Owner, l, tick) || !r.ConfirmPause("p", l.Owner, l, tick.Add(releaseTime)) {
+	if r.ConfirmPause("p", l.Owner, l, tick) || !r.ConfirmPause("p", l.Owner, l, tick.Add(ReleaseTime)) {
 		t.Error("want it confirmed only after the release's time")
 	}
 }
