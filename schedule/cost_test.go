@@ -3,7 +3,6 @@ package schedule_test
 import (
 	"slices"
 	"testing"
-	"time"
 
 	"github.com/shedlock-go/shedlock/schedule"
 )
@@ -52,31 +51,5 @@ func TestTheCostOfRecording(t *testing.T) {
 				c.Errorf("%d round trips in ten leases", len(calls))
 			}
 		})
-	})
-}
-
-func TestEachNodeStartsAtAJobOfItsOwn(t *testing.T) {
-	simulate(t, func(c *cluster) {
-		c.batchSize, c.latency = 2, ms
-		var many jobs
-		for i := range 30 {
-			many = append(many, schedule.Job{Name: jobName(i), FixedRate: minute})
-		}
-		wins := map[*node]int{}
-		for range 3 {
-			// Each is a little behind the one before, and would lose every race in the same order.
-			c.latency += 100 * time.Microsecond
-			c.start(many...)
-		}
-		c.until(100*minute + 10*second)
-		for _, r := range c.runs {
-			wins[r.node]++
-		}
-		// The nodes get about 45, 32 and 23 in a hundred; the bounds leave room for chance.
-		for _, n := range wins {
-			if len(wins) != 3 || n < len(c.runs)/8 || n > len(c.runs)*3/5 {
-				c.Errorf("%d nodes won, one of them %d of %d", len(wins), n, len(c.runs))
-			}
-		}
 	})
 }

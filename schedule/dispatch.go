@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/shedlock-go/shedlock/internal/retry"
-	"github.com/shedlock-go/shedlock/internal/wallclock"
 )
 
 // A dueJob is a job whose time has come, with its settings at that moment.
@@ -19,10 +18,9 @@ type dueJob struct {
 }
 
 // dispatch starts the jobs that are due, and returns how long to sleep. Those
-// that are in another node's part of a [group] start after the rest.
+// that are in another node's part of a [group] start after its head start.
 func (s *Scheduler) dispatch(now time.Time) time.Duration {
 	var first, second []dueJob
-	claims := &openClaims{answered: make(chan struct{})}
 	sleep, headStart := maxSleep, maxHeadStart
 	s.mu.Lock()
 	for len(s.queue) > 0 && s.live.Err() == nil {
@@ -35,20 +33,14 @@ func (s *Scheduler) dispatch(now time.Time) time.Duration {
 			second, headStart = append(second, s.advance(j, now)), min(headStart, p.headStart)
 		} else {
 			j.prefetched = p.prefetched
-			claims.add(j)
 			first = append(first, s.advance(j, now))
 		}
 	}
 	s.mu.Unlock()
-	began := time.Now()
 	s.start(first)
 	if len(second) > 0 {
 		s.work.Go(func() {
-			// The other nodes get as long again as this one has taken for its own part.
-			if len(first) > 0 && wallclock.Wait(claims.answered, headStart) {
-				took := time.Since(began)
-				_ = retry.Sleep(s.live, min(took, headStart-took))
-			}
+			_ = retry.Sleep(s.live, headStart) // The jobs will see a shutdown.
 			s.start(second)
 		})
 	}
@@ -89,29 +81,5 @@ func (s *Scheduler) start(jobs []dueJob) {
 				s.serve(due.j, due.c, due.tick, due.next)
 			}
 		})
-	}
-}
-
-// openClaims counts the jobs of one dispatch that have neither begun their task
-// nor given up on it. Scheduler.mu guards it.
-type openClaims struct {
-	count int
-	// answered is closed when none is left.
-	answered chan struct{}
-}
-
-func (o *openClaims) add(j *job) {
-	j.claimAnswered()
-	j.claims = o
-	o.count++
-}
-
-// claimAnswered takes j out of its openClaims. The caller holds Scheduler.mu.
-func (j *job) claimAnswered() {
-	if o := j.claims; o != nil {
-		j.claims = nil
-		if o.count--; o.count == 0 {
-			close(o.answered)
-		}
 	}
 }

@@ -17,10 +17,13 @@ const (
 	minDivided = 8
 	// maxLead is how long before their tick a node begins to prepare for them.
 	maxLead = 2 * time.Second
-	// listedFor is how long a node stays in the list of nodes.
-	listedFor = time.Minute
-	// maxHeadStart is the longest that a node leaves the others for their parts.
-	maxHeadStart = time.Second
+	// listedFor is how long a node stays in the list of nodes. Half of it outlasts a
+	// preparation.
+	listedFor = 5 * time.Second
+	// A node leaves the others minHeadStart for their parts, which covers the usual
+	// difference of clocks, and headStartPerJob more for each job of the group.
+	minHeadStart, maxHeadStart = 50 * time.Millisecond, time.Second
+	headStartPerJob            = 100 * time.Microsecond
 )
 
 // A group is the queued jobs that are due at one tick, and take a lock.
@@ -29,8 +32,8 @@ const (
 // into refusals and conflicts, and the earliest node would run them all. So just
 // before the tick the nodes that have the same jobs find each other in a list in
 // the store, and each takes a part: of three nodes, the first gets jobs 0, 3, 6
-// and so on. At the tick a node claims its own part first and then the rest, so
-// a job whose node has died is only a little late.
+// and so on. At the tick a node claims its own part, and a moment later the rest,
+// so a job whose node has just died is only that much late.
 type group struct {
 	tick time.Time
 	// Scheduler.mu guards these. timer starts the preparation.
@@ -40,7 +43,7 @@ type group struct {
 
 // A preparation is what a job has been given for its next tick.
 type preparation struct {
-	// headStart, if not zero, is the longest to leave the job to another node.
+	// headStart, if not zero, is how long to leave the job to another node.
 	headStart time.Duration
 	// prefetched is the state of the job's lock, if it is in this node's part.
 	prefetched any
@@ -116,9 +119,6 @@ func (s *Scheduler) prepare(g *group) {
 	nodes, err := s.recorder.Nodes(ctx)
 	index, count := nodes.Place(self)
 	if err != nil || index < 0 {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		s.listing.written = time.Time{} // The store may have lost the entry.
 		return
 	}
 	own, names := s.divide(g, index, count)
@@ -153,6 +153,17 @@ func (s *Scheduler) join(ctx context.Context) (runs.Node, error) {
 	return now.node, nil
 }
 
+// leave takes this node out of the list of nodes at a shutdown. The caller holds s.mu.
+func (s *Scheduler) leave() {
+	if was := s.listing; time.Since(was.written) < listedFor {
+		s.work.Go(func() {
+			ctx, cancel := context.WithTimeout(s.tasks, time.Second)
+			defer cancel()
+			_ = s.recorder.Join(ctx, was.node, 0) // The entry expires soon in any case.
+		})
+	}
+}
+
 // divide returns the part of a group that falls to the node with this index, of
 // count nodes, and gives the other nodes a head start on the rest.
 func (s *Scheduler) divide(g *group, index, count int) (own []*job, names []string) {
@@ -163,9 +174,10 @@ func (s *Scheduler) divide(g *group, index, count int) (own []*job, names []stri
 	// The parts move on with the tick, in the same way on every node, so that a job
 	// does not always meet the one node on which it fails.
 	shift := rand.New(rand.NewPCG(uint64(g.tick.UnixMilli()), 0)).IntN(count)
+	headStart := min(minHeadStart+time.Duration(len(jobs))*headStartPerJob, maxHeadStart)
 	for i, j := range jobs {
 		if c := j.settings; (i+shift)%count != index {
-			j.prepared.headStart = min(maxHeadStart, c.trigger.Next(g.tick).Sub(g.tick)/4)
+			j.prepared.headStart = min(headStart, c.trigger.Next(g.tick).Sub(g.tick)/4)
 		} else if c.slots() == 0 {
 			own, names = append(own, j), append(names, c.Name)
 		}

@@ -95,6 +95,7 @@ func (s *Scheduler) stopWatching() {
 		s.work.Go(func() { s.announceHandover(s.tasks) })
 	}
 	s.running = false
+	s.leave()
 	for _, j := range s.jobs {
 		s.unwatch(j)
 		s.leaveGroup(j)

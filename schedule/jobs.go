@@ -26,8 +26,7 @@ type job struct {
 	// group and prepared are for the tick that the job is queued for.
 	group    *group
 	prepared preparation
-	// claims and prefetched are for the claim that follows its dispatch.
-	claims     *openClaims
+	// prefetched is for the claim that follows its dispatch.
 	prefetched any
 	// restUntil is when to try again with a store that cannot take the job.
 	restUntil time.Time

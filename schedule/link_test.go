@@ -39,10 +39,11 @@ type link struct {
 	latency   time.Duration
 	batchSize int
 	// delayClaimOf names a lock whose claims take half a second to leave.
-	delayClaimOf string
-	fault        atomic.Int32
-	noRuns       atomic.Bool
-	claims       atomic.Int32
+	delayClaimOf     string
+	fault            atomic.Int32
+	noRuns           atomic.Bool
+	claims           atomic.Int32
+	prefetchedClaims atomic.Int32
 	// dieIn, if set, counts the instants until die is called.
 	dieIn atomic.Int32
 	die   func()
@@ -141,6 +142,9 @@ func (l *link) takeCalls() []string {
 
 func (l *link) Acquire(ctx context.Context, c shedlock.Claim) (shedlock.Answer, error) {
 	l.claims.Add(1)
+	if c.Prefetched != nil {
+		l.prefetchedClaims.Add(1)
+	}
 	if c.Name == l.delayClaimOf {
 		time.Sleep(second / 2)
 	}
@@ -178,6 +182,10 @@ func (l *link) Inspect(ctx context.Context, name string) (shedlock.Record, error
 
 func (l *link) InspectBatch(ctx context.Context, names []string) ([]shedlock.Record, error) {
 	return call(ctx, l, "inspect", func() ([]shedlock.Record, error) { return l.Provider.InspectBatch(ctx, names) })
+}
+
+func (l *link) Prefetch(ctx context.Context, names []string) ([]any, error) {
+	return call(ctx, l, "prefetch", func() ([]any, error) { return l.Provider.Prefetch(ctx, names) })
 }
 
 func (l *link) ReadRuns(ctx context.Context, names []string) ([]shedlock.RunRecord, error) {

@@ -182,7 +182,6 @@ func stillRunning(c *settings) error {
 func (r *run) count() {
 	r.j.lastRun = r.s.clock.now()
 	r.j.running++
-	r.j.claimAnswered()
 }
 
 func (r *run) started(run runs.Run) {

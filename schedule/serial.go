@@ -139,7 +139,6 @@ func (s *Scheduler) planStep(j *job, c *settings, began time.Time, wait time.Dur
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	j.stepping, j.blocked = false, blocked
-	j.claimAnswered()
 	now := s.clock.now()
 	if changed := j.settings; changed.timing() != c.timing() {
 		if changed.Local {

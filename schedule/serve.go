@@ -28,7 +28,6 @@ func (s *Scheduler) serve(j *job, c *settings, tick, until time.Time) {
 	}
 	s.mu.Lock()
 	if j.resting() {
-		j.claimAnswered()
 		s.mu.Unlock()
 		return
 	}
@@ -39,7 +38,6 @@ func (s *Scheduler) serve(j *job, c *settings, tick, until time.Time) {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		j.serving--
-		j.claimAnswered()
 	}()
 
 	var err error
