@@ -81,7 +81,7 @@ func newTransport(config *rest.Config) (*http.Transport, error) {
 	t := &http.Transport{
 		Proxy: config.Proxy, DialContext: config.Dial,
 		TLSClientConfig: tlsConfig, TLSHandshakeTimeout: networkTimeout,
-		MaxConnsPerHost: maxConnections, MaxIdleConnsPerHost: maxConnections,
+		MaxConnsPerHost: maxConnections, MaxIdleConnsPerHost: maxClaims,
 		ForceAttemptHTTP2: true, HTTP2: &http.HTTP2Config{SendPingTimeout: networkTimeout, PingTimeout: networkTimeout},
 	}
 	if t.Proxy == nil {

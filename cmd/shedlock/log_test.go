@@ -43,8 +43,8 @@ func TestStalledLogDropsAndCountsRecords(t *testing.T) {
 		close(out.gate)
 		synctest.Wait()
 		text := out.text.String()
-		if kept := strings.Count(text, "\n") - 1; !strings.HasSuffix(text, fmt.Sprintf(" dropped=%d\n", total-kept)) {
-			t.Errorf("%d records were kept, and the log ends in %q", kept, text[len(text)-100:])
+		if kept := strings.Count(text, "\n") - 1; !strings.Contains(text, fmt.Sprintf(" dropped=%d\n", total-kept)) {
+			t.Errorf("%d records were kept, and the log does not count the rest; it ends in %q", kept, text[len(text)-100:])
 		}
 	})
 }

@@ -62,6 +62,10 @@ var scheduledKinds = []job{
 	{Config: shedlock.Config{Name: "retry-one-shot", KeepAlive: lease}, period: 5 * time.Second, retries: 3, oneShots: true, noScheduler: true},
 }
 
+// briefJobs is how many more jobs are scheduled, so that the nodes divide every
+// second tick among them and read its locks ahead.
+const briefJobs = 5
+
 // makeJobs returns n jobs of all kinds, without ticks if the store has none.
 // For every 32 of those it adds a long lease and, given ticks, each scheduled kind.
 func makeJobs(n int, traits shedlock.Traits) []job {
@@ -76,6 +80,9 @@ func makeJobs(n int, traits shedlock.Traits) []job {
 	more := []job{longLease}
 	if !traits.NoTicks {
 		more = append(more, scheduledKinds...)
+		for i := range briefJobs {
+			jobs = append(jobs, job{Config: shedlock.Config{Name: fmt.Sprint("scheduled-brief-", i), KeepAlive: lease}, period: 2 * time.Second})
+		}
 	}
 	for i := range max(1, n/32) {
 		for _, j := range more {

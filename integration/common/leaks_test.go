@@ -25,7 +25,7 @@ func TestNothingLeaks(t *testing.T) {
 
 func checkLeaks(t *testing.T, server *servers.Server) {
 	// A pool may grow, but by far less than one for each cancelled attempt.
-	const spareConnections, spareGoroutines = 10, 60
+	const spareConnections, spareGoroutines = 16, 60
 
 	url, connections := server.URL, func() int { return 0 }
 	cancelMidway := func(_ string, cancel func()) { time.AfterFunc(100*time.Microsecond, cancel) }

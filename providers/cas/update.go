@@ -118,6 +118,8 @@ func decide[V comparable](updates []*update[V], now rules.Now) (writes []*update
 			writes = append(writes, u)
 		} else if u.done = u.read; !u.done {
 			u.item = nil
+		} else if u.written != nil && u.err == nil {
+			u.written.Store(u.item) // It may be the holder's own write, whose reply was lost.
 		}
 	}
 	return writes
