@@ -21,8 +21,8 @@ import (
 )
 
 // Provider is a [shedlock.Provider] over one DynamoDB table. It is also a
-// [shedlock.Lister], [shedlock.Unlocker], [shedlock.Pruner], [shedlock.RunStore]
-// and [shedlock.Checker].
+// [shedlock.Prefetcher], [shedlock.Lister], [shedlock.Unlocker], [shedlock.Pruner],
+// [shedlock.RunStore] and [shedlock.Checker].
 type Provider struct {
 	*locks
 	pruner

@@ -21,8 +21,8 @@ import (
 )
 
 // Provider is a [shedlock.Provider] over ZooKeeper. It is also a
-// [shedlock.Batcher], [shedlock.BatchInspector], [shedlock.Lister],
-// [shedlock.Unlocker], [shedlock.Pruner], [shedlock.RunStore] and
+// [shedlock.Batcher], [shedlock.BatchInspector], [shedlock.Prefetcher],
+// [shedlock.Lister], [shedlock.Unlocker], [shedlock.Pruner], [shedlock.RunStore] and
 // [shedlock.Checker]. A token is the id of the transaction that took the lock.
 type Provider struct {
 	*locks

@@ -9,8 +9,8 @@ import (
 
 // Provider is an in-memory [shedlock.Provider]. It is also a [shedlock.Lister],
 // which lists in the order of the names, a [shedlock.Unlocker], a
-// [shedlock.Pruner] and a [shedlock.RunStore]. Like a SQL table, it keeps a record
-// for every name that it has seen, until that is pruned.
+// [shedlock.Prefetcher], a [shedlock.Pruner] and a [shedlock.RunStore]. Like a SQL
+// table, it keeps a record for every name that it has seen, until that is pruned.
 //
 // It has the methods of a [shedlock.Batcher] and a [shedlock.BatchInspector], but
 // its batch size is one. So a test double that embeds it and overrides Acquire
