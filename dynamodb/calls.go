@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"net/http"
 	"slices"
@@ -36,6 +37,9 @@ func (c *call) attach(o *dynamodb.Options) { c.client, o.HTTPClient = o.HTTPClie
 
 func (c *call) Do(request *http.Request) (*http.Response, error) {
 	c.attempts++
+	// The SDK closes the body when the reply begins, and its WriteTo fails from then on.
+	// If net/http calls that a moment later, it drops the connection and the reply.
+	request.Body = struct{ io.ReadCloser }{request.Body}
 	sent := time.Now()
 	reply, err := c.client.Do(request)
 	// Other replies may come from a proxy, by its own clock.

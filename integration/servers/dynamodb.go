@@ -34,8 +34,11 @@ func startDynalite(ctx context.Context, s *Server, args []string) error {
 	if err != nil {
 		return err
 	}
-	// dynalite exits when a client hangs up in mid-request.
-	const survive = `process.on("uncaughtException", e => { if (e.code !== "ECONNRESET") throw e })`
+	// dynalite exits when a client hangs up in mid-request. It also closes a connection
+	// after five idle seconds, which fails a request that is just leaving.
+	const survive = `process.on("uncaughtException", e => { if (e.code !== "ECONNRESET") throw e })
+		const server = require("http").Server.prototype, listen = server.listen
+		server.listen = function (...args) { this.keepAliveTimeout = 0; return listen.apply(this, args) }`
 	if err := os.WriteFile(s.path("survive.cjs"), []byte(survive), 0o644); err != nil {
 		return err
 	}
