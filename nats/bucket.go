@@ -26,8 +26,9 @@ const clockEvery = time.Second
 // reads, and it has no access to headers.
 type bucket struct {
 	settings
-	js   jetstream.JetStream
-	conn *natsgo.Conn
+	js    jetstream.JetStream
+	conn  *natsgo.Conn
+	inbox inbox
 	// stream is the stream's name. A key's subject is keyPrefix and the key.
 	stream, keyPrefix string
 	// apiPrefix starts the subject of an API request, and putPrefix that of a write.
@@ -39,6 +40,7 @@ type bucket struct {
 
 func newBucket(js jetstream.JetStream, s settings) *bucket {
 	b := &bucket{settings: s, js: js, conn: js.Conn(), stream: "KV_" + s.bucket, keyPrefix: "$KV." + s.bucket + "."}
+	b.inbox.conn = b.conn
 	b.apiPrefix, b.putPrefix = jetstream.DefaultAPIPrefix, b.keyPrefix
 	if o := js.Options(); o.Domain != "" {
 		b.apiPrefix = "$JS." + o.Domain + ".API."
@@ -93,7 +95,7 @@ func (b *bucket) send(ctx context.Context, requests ...*natsgo.Msg) ([]reply, er
 	if len(requests) == 0 {
 		return nil, nil
 	}
-	bodies, err := exchange(ctx, b.conn, requests)
+	bodies, err := b.inbox.exchange(ctx, requests)
 	if err != nil {
 		return nil, err
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strconv"
 	"time"
 
 	natsgo "github.com/nats-io/nats.go"
@@ -23,40 +22,34 @@ var (
 )
 
 // exchange sends all requests at once and returns the bodies of their replies.
-// The client's own Request would need a goroutine for each.
-func exchange(ctx context.Context, conn *natsgo.Conn, requests []*natsgo.Msg) ([][]byte, error) {
-	return attempt(ctx, conn, func(ctx context.Context) ([][]byte, error) {
-		// Beside each reply there is room for a second, as from a leader that has just been replaced.
-		inbox, arrivals := conn.NewInbox()+".", make(chan *natsgo.Msg, 2*len(requests))
-		subscription, err := conn.ChanSubscribe(inbox+"*", arrivals)
+func (in *inbox) exchange(ctx context.Context, requests []*natsgo.Msg) ([][]byte, error) {
+	return attempt(ctx, in.conn, func(ctx context.Context) ([][]byte, error) {
+		answered := make(chan *pending, len(requests))
+		pendings, err := in.expect(requests, answered)
 		if err != nil {
 			return nil, err
 		}
-		defer subscription.Unsubscribe() //nolint:errcheck // It fails only if the subscription is gone.
-		open := make(map[string]int, len(requests))
-		for i, request := range requests {
-			request.Reply = inbox + strconv.Itoa(i)
-			open[request.Reply] = i
-			if err := conn.PublishMsg(request); err != nil {
+		defer in.done(requests)
+		for _, request := range requests {
+			if err := in.conn.PublishMsg(request); err != nil {
 				return nil, err
 			}
 		}
-		replies := make([][]byte, len(requests))
-		for len(open) > 0 {
+		for range requests {
 			select {
 			case <-ctx.Done():
 				return nil, ctx.Err()
-			case reply := <-arrivals:
-				if len(reply.Data) == 0 && reply.Header.Get("Status") == "503" {
+			case p := <-answered:
+				if len(p.reply.Data) == 0 && p.reply.Header.Get("Status") == "503" {
 					return nil, natsgo.ErrNoResponders
-				}
-				if i, ok := open[reply.Subject]; ok {
-					replies[i] = reply.Data
-					delete(open, reply.Subject)
 				}
 			}
 		}
-		return replies, nil
+		bodies := make([][]byte, len(requests))
+		for i, p := range pendings {
+			bodies[i] = p.reply.Data
+		}
+		return bodies, nil
 	})
 }
 

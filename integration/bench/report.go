@@ -42,8 +42,11 @@ func (r tickRow) cell(contender string) string {
 	if i < 0 {
 		return ""
 	}
-	took := r.results[i].lastStart
-	return fmt.Sprintf("%s, %.2fx", short(took), r.fastestPeer().lastStart.Seconds()/took.Seconds())
+	took, peer := r.results[i].lastStart, r.fastestPeer().lastStart
+	if peer == 0 {
+		return short(took)
+	}
+	return fmt.Sprintf("%s, %.2fx", short(took), peer.Seconds()/took.Seconds())
 }
 
 func (r tickRow) String() string {

@@ -132,6 +132,10 @@ func (c tickCase) run(ctx context.Context, p peer, url string) (rounds []*round,
 		}
 		defer nodes[i].Close()
 	}
+	// One lock waits out the seconds in which a new store grants nothing.
+	if _, err := runTask(ctx, nodes[0], shedlock.Config{Name: newNames(1)[0]}, emptyTask); err != nil {
+		return nil, err
+	}
 	names := newNames(c.jobs)
 	runtime.GC()
 	// A round that does not count connects, and creates the locks' records.
