@@ -61,6 +61,10 @@ func (a *attempt) admit(ctx context.Context) error {
 	lastTick := v.lock.LastTick
 	c := Claim{Name: a.config.Name, For: a.config.firstTerm(), Prefetched: a.request.Prefetched}
 	if !a.request.Manual && a.config.Tick.After(lastTick) {
+		// To give a grant back can fail, and the ticks that it had skipped would be lost.
+		if err := a.checkOrder(lastTick); err != nil {
+			return err
+		}
 		c.Tick = a.config.Tick
 	}
 	c.Owner = newOwner() + runs.Mark(runs.At(c.Tick))

@@ -151,6 +151,13 @@ func (a *attempt) checkManualTick() error {
 	return nil
 }
 
+func (a *attempt) checkOrder(previous time.Time) error {
+	if a.request.CheckOrder == nil {
+		return nil
+	}
+	return a.request.CheckOrder(previous)
+}
+
 // open makes the attempt's lock of a win, whose claim had the tick if ticked is set.
 func (a *attempt) open(ctx context.Context, w *win, ticked bool) error {
 	if !ticked {
@@ -165,11 +172,7 @@ func (a *attempt) open(ctx context.Context, w *win, ticked bool) error {
 	if next := a.job.Next; next != nil && a.run.Slot == 0 && !w.previousTick.IsZero() && next(w.previousTick).Before(a.request.Tick) {
 		a.run.Unreported = runs.MayFollowGap
 	}
-	var err error
-	doneByHand := false
-	if a.request.Granted != nil {
-		err = a.request.Granted(w.previousTick)
-	}
+	err, doneByHand := a.checkOrder(w.previousTick), false
 	if err == nil && a.request.Overdue && a.unrecorded == nil {
 		_, err = a.update(ctx, a.job.Name, func(v *view) { doneByHand = v.SpendIfDoneByHand(a.run.Tick) })
 		if recordUnusable(err) {

@@ -107,6 +107,38 @@ func TestALateReleaseDoesNotEndAPause(t *testing.T) {
 	}
 }
 
+func TestAPauseOutlivesARunThatALateReleaseLetsIn(t *testing.T) {
+	inWorldOf(t, 0, func(w *world) {
+		w.link.set(func(_ context.Context, op string, _ []string, land func()) error {
+			if op != "release" || w.now() > time.Second {
+				land()
+				return nil
+			}
+			// The release lands after three seconds, and its reply takes one more.
+			time.Sleep(3 * time.Second)
+			land()
+			time.Sleep(time.Second)
+			return nil
+		})
+		go func() { _, _ = w.a.RunTick(w.ctx, w.tickConfig(0), nothing) }()
+		w.until(100 * time.Millisecond)
+		w.is(w.b.PauseWith(w.ctx, "job", shedlock.PauseConfig{}), nil)
+		w.until(3500 * time.Millisecond)
+		next := w.tickConfig(0)
+		next.Tick = next.Tick.Add(time.Second)
+		_, err := w.b.RunTick(w.ctx, next, nothing)
+		w.is(err, nil)
+		w.until(time.Minute)
+		if !w.record("job").Paused() {
+			w.Fatalf("the lock is %+v", w.record("job"))
+		}
+		_, err = w.b.Unlock(w.ctx, "job", false)
+		if w.is(err, nil); w.record("job").Held {
+			w.Errorf("after Unlock the lock is %+v", w.record("job"))
+		}
+	})
+}
+
 func TestTheNamesOfSharedRecordsAreNoJobs(t *testing.T) {
 	inWorldOf(t, 0, func(w *world) {
 		for _, name := range []string{"shedlock-handover", "shedlock-nodes"} {

@@ -39,7 +39,9 @@ type link struct {
 	latency   time.Duration
 	batchSize int
 	// delayClaimOf names a lock whose claims take half a second to leave.
-	delayClaimOf     string
+	delayClaimOf string
+	// losesAbandons makes it fail to give a tick back.
+	losesAbandons    bool
 	fault            atomic.Int32
 	noRuns           atomic.Bool
 	claims           atomic.Int32
@@ -164,6 +166,9 @@ func (l *link) Extend(ctx context.Context, e shedlock.Extension) error {
 }
 
 func (l *link) Release(ctx context.Context, r shedlock.Release) error {
+	if r.Abandon && l.losesAbandons {
+		return errLink
+	}
 	r.Hold = l.round(r.Hold)
 	_, err := call(ctx, l, "release", func() (any, error) { return nil, l.Provider.Release(ctx, r) })
 	return err

@@ -282,3 +282,26 @@ func TestCatchUpGoesBackForATickThatWasGivenBackUnseen(t *testing.T) {
 		}
 	}
 }
+
+// A grant that skips a tick must be given back, which can fail. So a node that
+// reads the lock before its claim asks for no such grant.
+func TestCatchUpClaimsNoTickBeyondOneThatWasGivenBack(t *testing.T) {
+	for _, retries := range []int{0, 1} {
+		// At one of these instants the node has read the lock, and not yet claimed it.
+		for given := 4 * second; given < 6*second; given += 50 * ms {
+			simulate(t, func(c *cluster) {
+				c.latency = 30 * ms
+				n := c.node(jobs{{Name: "j", FixedRate: second, CatchUp: 100, Retries: retries}})
+				n.link.losesAbandons = true
+				n.start()
+				c.until(2*second - ms)
+				grant := shedlock.Grant{Name: "j", Owner: "other"}
+				must(c.store.Acquire(c.Context(), shedlock.Claim{Name: "j", Owner: grant.Owner, For: minute, Tick: c.epoch.Add(2 * second)}))
+				c.until(given + ms)
+				c.ok(c.store.Release(c.Context(), shedlock.Release{Grant: grant, Abandon: true}))
+				c.until(30*second + 900*ms)
+				c.wantTicks("j", series(second, second, 30)...)
+			})
+		}
+	}
+}

@@ -113,7 +113,8 @@ func (r *run) locked(slot int) error {
 	r.j.prefetched = nil
 	r.s.mu.Unlock()
 	ran, err := r.s.recorder.Run(r.ctx, &r.c.record, &runs.Request{
-		Tick: r.tick, Ticked: r.c.ticked, Manual: r.manual, Slot: slot, Task: r.call, Granted: r.checkOrder,
+		Tick: r.tick, Ticked: r.c.ticked, Manual: r.manual, Slot: slot, Task: r.call,
+		CheckOrder: func(previous time.Time) error { return r.s.checkOrder(r.j, r.c, previous) },
 		Prefetched: prefetched, Overdue: r.c.CatchUp > 0 && r.s.clock.now().Sub(r.tick) > r.c.Jitter+claimTime,
 		Started: func(run runs.Run) {
 			r.s.mu.Lock()

@@ -59,21 +59,20 @@ func (s *Scheduler) step(j *job, c *settings) {
 
 var errEarlierTickOwed = errors.New("schedule: an earlier tick was given back")
 
-// checkOrder refuses the grant of a job that catches up if that would skip a
-// tick. Say this node saw 02:00 granted and so asks for 03:00, but the other node
-// lost its reply and gave 02:00 back: the grant then follows 01:00.
-func (r *run) checkOrder(previous time.Time) error {
-	if r.c.CatchUp == 0 {
+// checkOrder takes the store's last tick, and fails if a job that catches up would
+// skip one. Say this node saw 02:00 granted and so asks for 03:00, but the other node
+// lost its reply and gave 02:00 back: the last tick is then 01:00.
+func (s *Scheduler) checkOrder(j *job, c *settings, previous time.Time) error {
+	if c.CatchUp == 0 {
 		return nil
 	}
-	j := r.j
-	r.s.mu.Lock()
-	defer r.s.mu.Unlock()
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	// A store with no tick has more likely lost its record, unless the job is new.
-	if !previous.Before(j.othersTick) || previous.IsZero() && j.othersTick.After(r.c.trigger.Next(j.notBefore)) {
+	if !previous.Before(j.othersTick) || previous.IsZero() && j.othersTick.After(c.trigger.Next(j.notBefore)) {
 		return nil
 	}
-	j.lastTick, j.othersTick = later(j.ownTick, r.c.owedAfter(previous, j.watch.scheduleChanged, j.notBefore)), previous
+	j.lastTick, j.othersTick = later(j.ownTick, c.owedAfter(previous, j.watch.scheduleChanged, j.notBefore)), previous
 	return errEarlierTickOwed
 }
 
@@ -176,21 +175,30 @@ func (s *Scheduler) planStep(j *job, c *settings, began time.Time, wait time.Dur
 }
 
 // overdue returns the tick that a job that catches up should run now, or zero.
-// With an error it returns the latest tick.
+// With a refusal it returns that tick, and with any other error the latest.
 func (s *Scheduler) overdue(j *job, c *settings, now time.Time) (time.Time, error) {
 	s.mu.Lock()
 	last, notBefore, changed, begun := j.lastTick, j.notBefore, j.watch.scheduleChanged, j.watch.begun
 	s.mu.Unlock()
 	end := now.Add(time.Nanosecond)
+	var held error
 	// With one tick to go, the claim itself finds out what the store knows.
 	if c.ticked && (last.IsZero() || count(c.trigger, last, end, 2) != 1) {
 		record, err := s.exec.Inspect(s.live, c.Name)
+		if err == nil {
+			err = s.checkOrder(j, c, record.LastTick)
+		}
 		if err != nil {
 			return c.trigger.Latest(now), err
 		}
 		if !record.Now.IsZero() && now.Sub(record.Now) > shedlock.MaxTickLead {
 			// The ticks that look overdue may lie ahead. This one gets the error that says so.
 			return c.trigger.Next(now), nil
+		}
+		if record.Held {
+			// Its tick may yet be given back. If nodes claimed the next one all the same, each
+			// would see the other's grant, ask for one more, and give that back too.
+			held = &shedlock.Refusal{Name: c.Name, Reason: shedlock.ErrHeld, Left: record.Left, Paused: record.Paused()}
 		}
 		// A tick in the future may have been cleared since.
 		if last.After(now) || record.LastTick.After(last) {
@@ -211,12 +219,12 @@ func (s *Scheduler) overdue(j *job, c *settings, now time.Time) (time.Time, erro
 	case n == 0:
 		return time.Time{}, nil
 	case n <= c.CatchUp:
-		return c.trigger.Next(last), nil
+		return c.trigger.Next(last), held
 	}
 	for range c.CatchUp {
 		end = c.trigger.Latest(end.Add(-time.Nanosecond))
 	}
-	return end, nil
+	return end, held
 }
 
 // owedAfter returns the time after which ticks are owed. That is the store's last

@@ -146,7 +146,7 @@ func (r *Record) TakeOver(run *Run, now Time) {
 		}
 	}
 	if r.Pause != nil && r.Pause.Holder != "" && run.Slot == 0 {
-		r.Pause = nil
+		r.losePauseLock()
 	}
 }
 

@@ -81,8 +81,10 @@ func (r *Record) Observe(locks []Lock, now Time) (found bool) {
 	if !locks[0].Held && r.Hold.Until > now && r.Hold.Unstable(now) == 0 {
 		r.Hold.Until = 0 // It was unlocked.
 	}
-	if p := r.Pause; p != nil && (p.over(now) || p.Holder != "" && !locks[0].heldBy(p.Holder)) {
+	if p := r.Pause; p != nil && p.over(now) {
 		r.Pause = nil
+	} else if p != nil && p.Holder != "" && !locks[0].heldBy(p.Holder) {
+		r.losePauseLock()
 	}
 	return found
 }

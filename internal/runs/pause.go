@@ -43,6 +43,9 @@ type Pause struct {
 	// Holder is the owner of the lock, once the pause is no longer pending. The
 	// pause then ends with that lock, whoever frees it.
 	Holder string `json:"holder,omitzero"`
+	// Unreleased says that Holder's own release may be yet to land. If the lock
+	// ends and nobody has asked for that, the pause is pending again.
+	Unreleased bool `json:"unreleased,omitzero"`
 	// Ending says that its lock is being freed, and must not be taken for it again.
 	Ending bool `json:"ending,omitzero"`
 }
@@ -137,7 +140,17 @@ func (r *Record) ConfirmPause(id, owner string, l Lock, decided Time) bool {
 		return false
 	}
 	r.Pause.Holder = owner
+	r.Pause.Unreleased = !l.Paused && r.Hold.Pause == "" && r.Hold.Until <= decided
 	return true
+}
+
+// losePauseLock notes that the lock of a pause in force has ended.
+func (r *Record) losePauseLock() {
+	if p := r.Pause; p.Unreleased && !p.Ending {
+		p.Holder, p.Unreleased = "", false
+	} else {
+		r.Pause = nil
+	}
 }
 
 // Overtaken reports whether the pause id has been ended or replaced. Whoever

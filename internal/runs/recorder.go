@@ -70,9 +70,10 @@ type Request struct {
 	Task    func(context.Context) error
 	// Prefetched is what [Recorder.Prefetch] returned for the lock, if anything.
 	Prefetched any
-	// Granted, if set, is called when Tick is granted, with the tick before it. If
-	// it returns an error, the grant is given back and Run returns that.
-	Granted func(previous time.Time) error
+	// CheckOrder, if set, is called with the tick before Tick: when Tick is granted and,
+	// if the lock is read first, before its claim. If it returns an error, any grant is
+	// given back and Run returns that.
+	CheckOrder func(previous time.Time) error
 	// Started, if set, is called under the lock before Task, with the run's
 	// Previous tick. Ended then follows the release; review says that the record
 	// has more to be done, or was not written.
