@@ -55,7 +55,7 @@ func (e *Executor) PauseWith(ctx context.Context, name string, c PauseConfig) er
 	}
 	p := &pauser{
 		recorder: &e.recorder, name: name, onAccept: c.Accepted,
-		pause: runs.Pause{ID: newReporter(), Reason: c.Reason, For: ceilMilli(c.For).Milliseconds()},
+		pause: runs.Pause{ID: newOwner() + pauseSuffix, Reason: c.Reason, For: ceilMilli(c.For).Milliseconds()},
 	}
 	err := p.run(ctx)
 	if recordUnusable(err) {
@@ -68,13 +68,8 @@ func (e *Executor) PauseWith(ctx context.Context, name string, c PauseConfig) er
 	return err
 }
 
-// replacePause puts another pause, or none, in the place of the pause id.
 func (r *recorder) replacePause(ctx context.Context, name, id string, other *runs.Pause) error {
-	_, err := r.update(ctx, name, func(v *view) {
-		if v.Pause != nil && v.Pause.ID == id {
-			v.Pause = other
-		}
-	})
+	_, err := r.update(ctx, name, func(v *view) { v.ReplacePause(id, other) })
 	return err
 }
 
@@ -120,7 +115,7 @@ func (p *pauser) step(ctx context.Context) (done bool, err error) {
 		if (!p.written || recordLost) && (v.Pause == nil || v.Pause.ID != p.pause.ID) {
 			pause := p.pause
 			pause.Since = v.now
-			p.replaced, v.Pause = v.Pause, &pause
+			p.replaced, v.Pause, v.Unpaused = v.Pause, &pause, nil
 		}
 		step = v.StepPause(v.locks[0], v.now)
 	})
@@ -149,14 +144,17 @@ func (p *pauser) step(ctx context.Context) (done bool, err error) {
 	return false, nil
 }
 
-// takePauseStep takes or keeps the lock for the pause of v, if that is the step,
+// takePauseStep takes, keeps or frees the lock for the pause of v, if that is the step,
 // and returns the state of the pause afterwards.
 func (r *recorder) takePauseStep(ctx context.Context, v *view, step runs.PauseStep) (runs.PauseStep, error) {
 	name, owner, length := v.lock.Name, v.lock.Owner, max(v.HoldFor(v.now), time.Millisecond)
 	switch step {
 	case runs.TakeLock:
-		owner = newOwner() + pauseSuffix
+		owner = v.Pause.ID
 	case runs.KeepLock:
+	case runs.FreeLock:
+		_, err := r.changeHold(ctx, v, v.Hold.Until, v.HoldFor(v.now))
+		return runs.NoPause, err
 	default:
 		return step, nil
 	}

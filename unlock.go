@@ -50,7 +50,10 @@ func (e *Executor) Unlock(ctx context.Context, name string, force bool) (Record,
 	if seen.Held && !was.Paused() && !force {
 		return was, fmt.Errorf("%w: %q belongs to %q, whose task may still run; unlocking it needs force", ErrHeld, name, seen.Owner)
 	}
-	return was, e.free(ctx, unlocker, was)
+	if err = e.free(ctx, unlocker, was); errors.Is(err, ErrHeld) && v != nil && !force {
+		err = nil // A node has seen the pause's end first, and freed its lock.
+	}
+	return was, err
 }
 
 // free ends the lock that was seen, and a last tick that a clock far ahead left.

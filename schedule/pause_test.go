@@ -131,3 +131,19 @@ func TestAPauseEndsWithItsLock(t *testing.T) {
 		c.wantTicks("j", 2*hour)
 	})
 }
+
+// A node that keeps the lock for a pause may be slow, and then lose the store.
+func TestALockThatIsKeptForAnEndedPauseIsFreed(t *testing.T) {
+	for _, hold := range []time.Duration{0, 50 * second} {
+		simulate(t, func(c *cluster) {
+			c.start(schedule.Job{Name: "j", FixedRate: minute, AtLeastFor: hold})
+			c.until(minute + 10*second)
+			c.ok(c.operator.PauseWith(c.Context(), "j", shedlock.PauseConfig{}))
+			c.until(minute + 55*second)
+			owner := must(c.operator.Unlock(c.Context(), "j", false)).Owner
+			must(c.store.Acquire(c.Context(), shedlock.Claim{Name: "j", Owner: owner, For: 1000 * hour}))
+			c.until(4*minute + second)
+			c.wantTicks("j", minute, 3*minute, 4*minute)
+		})
+	}
+}

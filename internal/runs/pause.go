@@ -1,6 +1,9 @@
 package runs
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 const (
 	// Forever is the length of the lock of a pause with no end.
@@ -33,6 +36,7 @@ func (h Hold) Unstable(now Time) time.Duration {
 // A Pause keeps runs from starting. It is pending until the job's lock is known
 // to be kept for it, and until then any node that meets it tries to keep the lock.
 type Pause struct {
+	// ID is also the owner under which any node takes a free lock for the pause.
 	ID     string `json:"id"`
 	Reason string `json:"reason,omitzero"`
 	Since  Time   `json:"since"`
@@ -111,11 +115,16 @@ const (
 	AwaitEnding
 	// InForce: the lock is kept for the pause.
 	InForce
+	// FreeLock: the lock is kept for a pause that has been ended. Make it last for HoldFor.
+	FreeLock
 )
 
 // StepPause returns what the pause of an observed record needs next.
 func (r *Record) StepPause(l Lock, now Time) PauseStep {
 	switch p := r.Pause; {
+	case (p == nil || p.Ending) && slices.Contains(r.Unpaused, l.Owner) && r.Paused(l, now):
+		r.Pause = nil
+		return FreeLock
 	case p == nil:
 		return NoPause
 	case p.Holder != "":
@@ -134,9 +143,9 @@ func (r *Record) StepPause(l Lock, now Time) PauseStep {
 
 // ConfirmPause notes that owner's lock was made to last for the pause id, by a
 // call that was decided at the time given. It reports whether that is final,
-// which it is not if the release of owner's run may have landed afterwards.
+// which it is not if another's release of owner's lock may have landed afterwards.
 func (r *Record) ConfirmPause(id, owner string, l Lock, decided Time) bool {
-	if r.Overtaken(id) || !l.heldBy(owner) || !l.Paused && r.Hold.Pause != id && r.Hold.Unstable(decided) > 0 {
+	if r.Overtaken(id) || !l.heldBy(owner) || owner != id && r.Hold.Pause != id && r.Hold.Unstable(decided) > 0 {
 		return false
 	}
 	r.Pause.Holder = owner
@@ -161,19 +170,34 @@ func (r *Record) Overtaken(id string) bool {
 
 // Unpause prepares the end of the pause of an observed record. One that has no
 // lock yet is dropped. Otherwise it is tied to its lock, so that freeing that
-// ends it, and a crash before then leaves the job plainly paused. If Unpause
-// returns a time, it did nothing and must be called again after that.
+// ends it; after a crash before then, the next review does. If Unpause returns
+// a time, it did nothing and must be called again after that.
 func (r *Record) Unpause(l Lock, now Time) (wait time.Duration) {
+	p := r.Pause
 	switch {
-	case r.Pause == nil:
+	case p == nil:
+		return 0
 	case !r.Paused(l, now):
 		r.Pause = nil
-	case r.Pause.Holder == "" && !l.Paused && r.Hold.Unstable(now) > 0:
+	case p.Holder == "" && !l.Paused && r.Hold.Unstable(now) > 0:
 		return r.Hold.Unstable(now)
 	default:
-		r.Pause.Holder, r.Pause.Ending = l.Owner, true
+		p.Holder, p.Ending = l.Owner, true
+	}
+	if r.Unpaused = []string{p.ID}; l.Marked() || l.Paused {
+		r.Unpaused = append(r.Unpaused, l.Owner)
 	}
 	return 0
+}
+
+// ReplacePause puts another pause, or none, in the place of the pause id.
+func (r *Record) ReplacePause(id string, other *Pause) {
+	if r.Pause == nil || r.Pause.ID != id {
+		return
+	}
+	if r.Pause = other; other == nil && !slices.Contains(r.Unpaused, id) {
+		r.Unpaused = []string{id}
+	}
 }
 
 // Paused reports whether the lock of an observed record is kept for a pause. One

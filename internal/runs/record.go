@@ -61,10 +61,13 @@ type Record struct {
 	// because it was dropped or is older than the record.
 	Floor Time `json:"floor,omitzero"`
 	// Runs is the latest runs, oldest first.
-	Runs   []Run  `json:"runs,omitempty"`
-	Hold   Hold   `json:"hold,omitzero"`
-	Pause  *Pause `json:"pause,omitzero"`
-	Missed Missed `json:"missed,omitzero"`
+	Runs  []Run  `json:"runs,omitempty"`
+	Hold  Hold   `json:"hold,omitzero"`
+	Pause *Pause `json:"pause,omitzero"`
+	// Unpaused has the owners under which the lock was kept for the last pause, if
+	// that was ended. A slow call may take the lock for it once more.
+	Unpaused []string `json:"unpaused,omitempty"`
+	Missed   Missed   `json:"missed,omitzero"`
 }
 
 // A Run is one attempt at a tick.
