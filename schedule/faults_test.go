@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/shedlock-go/shedlock"
+	"github.com/shedlock-go/shedlock/internal/runs"
 	"github.com/shedlock-go/shedlock/schedule"
 )
 
@@ -256,5 +257,25 @@ func TestMissedTicksAreReportedWheneverTheNextWinnerDies(t *testing.T) {
 				}
 			})
 		}
+	}
+}
+
+// The claim for the next tick leaves while the dead node's lock is live, and would
+// land when it has run out.
+func TestAClaimDoesNotWipeOutARunThatWroteNothing(t *testing.T) {
+	for _, catchUp := range []int{0, 1} {
+		simulate(t, func(c *cluster) {
+			const lease = minute + 200*ms
+			c.latency = 300 * ms
+			c.start(schedule.Job{Name: "j", FixedRate: minute, AtMostFor: lease, CatchUp: catchUp})
+			c.until(minute)
+			tick := c.epoch.Add(minute)
+			must(c.store.Acquire(c.Context(), shedlock.Claim{Name: "j", Owner: "dead:1:id" + runs.Mark(runs.At(tick)), For: lease, Tick: tick}))
+			c.until(3*minute + 10*second)
+			c.wantEvents(schedule.EventGivenUp, minute)
+			if last := c.last("j"); last.tick != 3*minute {
+				c.Errorf("the last run was for %v", last.tick)
+			}
+		})
 	}
 }

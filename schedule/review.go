@@ -62,6 +62,10 @@ func (s *Scheduler) review(r *review) {
 		}
 		s.planReview(j, c, o)
 		s.resume(j, c, o)
+		if o.Unwritten && c.Retries == 0 {
+			s.reviewIn(j, c.poll(), 0)
+			r.err = stillRunning(c)
+		}
 	}
 	if w.at.IsZero() && w.latest == nil {
 		s.unwatch(j)

@@ -80,7 +80,7 @@ func (s *Scheduler) checkOrder(j *job, c *settings, previous time.Time) error {
 func (s *Scheduler) dueTick(j *job, c *settings) (time.Time, error) {
 	if c.trigger != nil {
 		// What it has missed depends on whether its schedule has changed.
-		if err := s.awaitReview(j, maxDuration); retry.IsTransient(err) {
+		if err := s.awaitReview(j, maxDuration); retry.IsTransient(err) || errors.Is(err, shedlock.ErrHeld) {
 			return c.trigger.Latest(s.clock.now()), err
 		}
 		return s.overdue(j, c, s.clock.now())

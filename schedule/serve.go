@@ -48,7 +48,10 @@ func (s *Scheduler) serve(j *job, c *settings, tick, until time.Time) {
 		err = ErrBusy
 	default:
 		err = s.persist(j, c, tick, until, func() error {
-			_ = s.awaitReview(j, reviewWait) // The tick runs even if its record cannot be read.
+			// The tick runs even if its record cannot be read.
+			if err := s.awaitReview(j, reviewWait); errors.Is(err, shedlock.ErrHeld) {
+				return err
+			}
 			if !s.acquireCapacity(j, c, until) {
 				return ErrBusy
 			}

@@ -26,9 +26,9 @@ const (
 //
 // A node reviews a job when it takes it up, and about once a lease while another
 // node runs it. That is how it learns of a dead node's run, a retry or a pause.
-// Claims do not wait for this, with one exception: once the other node's lock
-// could have expired, the review comes first, since the claim would overwrite
-// what the dead node left. Scheduler.mu guards a watch.
+// Claims do not wait for this, with one exception: if the other node's lock may
+// have expired by the time that the claim lands, the review comes first, since the
+// claim would overwrite what a dead node left. Scheduler.mu guards a watch.
 type watch struct {
 	// timer starts the next review, at the time at. From the time by, if not
 	// zero, a claim must wait for it.
@@ -179,7 +179,7 @@ func (s *Scheduler) doReviews() {
 }
 
 // awaitReview waits up to limit for a review that must precede a claim, if there
-// is one, and returns its error.
+// is one, and returns its error. That is a refusal if the claim must not be made.
 func (s *Scheduler) awaitReview(j *job, limit time.Duration) error {
 	due := func(by time.Time) bool { return !by.IsZero() && time.Until(by) <= 0 }
 	s.mu.Lock()
@@ -216,7 +216,7 @@ func (s *Scheduler) watchOthers(j *job, c *settings, tick time.Time, err error) 
 	case errors.Is(err, shedlock.ErrTickDone):
 		s.tickGranted(j)
 		j.watch.lostTick = tick
-		s.reviewIn(j, c.poll(), max(0, tick.Add(c.lease).Sub(s.clock.now())))
+		s.reviewIn(j, c.poll(), max(0, tick.Add(c.lease/2).Sub(s.clock.now())))
 	case refusal != nil && refusal.Left > 0:
 		s.reviewIn(j, min(refusal.Left, c.poll()), refusal.Left)
 	default:

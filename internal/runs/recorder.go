@@ -92,6 +92,9 @@ type Outlook struct {
 	// it ends in Expiry, which is zero if unknown.
 	Running bool
 	Expiry  time.Duration
+	// Unwritten says that the lock is all that shows the run which has it. If its
+	// node is dead, a claim that lands as the lock runs out leaves no trace of it.
+	Unwritten bool
 	// Pause is the state of the pause.
 	Pause PauseStep
 	// RetryTick, if not zero, is due for another attempt in RetryIn.
@@ -114,6 +117,8 @@ func (r *Record) Outlook(p *Policy, locks []Lock, now Time) Outlook {
 			o.Running, o.Expiry = true, l.Left
 		}
 	}
+	_, unwritten := r.unwritten(0, o.Lock)
+	o.Unwritten = unwritten && p.Slots == 0
 	o.RetryTick, o.RetryIn = r.Retry(p, now)
 	if end := r.DelayEnd(p, now); end != 0 {
 		o.DelayIn = now.Until(end)
