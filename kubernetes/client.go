@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"sync"
 	"time"
 
 	coordination "k8s.io/api/coordination/v1"
@@ -34,6 +35,8 @@ type client struct {
 	api       *rest.RESTClient
 	namespace string
 	clock     storeclock.Clock
+	// allowed has, as keys, the verbs that the server has served.
+	allowed sync.Map
 	// own is unused if the configuration has a Transport.
 	own *http.Transport
 }
@@ -143,11 +146,23 @@ func (c *client) do(ctx context.Context, request *rest.Request) rest.Result {
 	}
 }
 
+// refused marks the refusal of a verb as transient if that was allowed before. A
+// server that has just started refuses everyone until it has read its roles.
+func (c *client) refused(verb string, err error) error {
+	if _, was := c.allowed.Load(verb); was {
+		return shedlock.Transient(err)
+	}
+	return err
+}
+
 // call is [client.do] for a request that needs the RBAC verb. It decodes the reply
 // into into, unless that is nil.
 func (c *client) call(ctx context.Context, verb string, request *rest.Request, into runtime.Object) error {
 	reply := c.do(ctx, request)
 	err := reply.Error()
+	if err == nil || apierrors.IsNotFound(err) {
+		c.allowed.LoadOrStore(verb, nil)
+	}
 	if err == nil && into != nil {
 		return reply.Into(into)
 	}
@@ -157,9 +172,9 @@ func (c *client) call(ctx context.Context, verb string, request *rest.Request, i
 	case err == nil || untrusted:
 		return err
 	case apierrors.IsForbidden(err):
-		return fmt.Errorf("the verb %q on leases in namespace %q is denied: %w", verb, c.namespace, err)
+		return c.refused(verb, fmt.Errorf("the verb %q on leases in namespace %q is denied: %w", verb, c.namespace, err))
 	case apierrors.IsUnauthorized(err):
-		return fmt.Errorf("the API server does not accept the credentials: %w", err)
+		return c.refused(verb, fmt.Errorf("the API server does not accept the credentials: %w", err))
 	case !answered || apierrors.IsTooManyRequests(err) || status.ErrStatus.Code >= http.StatusInternalServerError:
 		return shedlock.Transient(err)
 	}

@@ -182,3 +182,29 @@ func TestAnotherServersNotFoundIsNoFreeLock(t *testing.T) {
 		t.Errorf("got %+v, want an error", record)
 	}
 }
+
+// An API server that has just started refuses everyone until it has read its accounts and roles.
+func TestARefusalOfWhatWasAllowedIsTriedAgain(t *testing.T) {
+	for _, status := range []int{http.StatusUnauthorized, http.StatusForbidden} {
+		var requests atomic.Int32
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			if requests.Add(1)%2 == 1 {
+				w.WriteHeader(status)
+			} else {
+				notFound(w)
+			}
+		}))
+		defer server.Close()
+		p, err := New(&rest.Config{Host: server.URL}, "billing")
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer p.Close()
+		exec := shedlock.New(p, shedlock.WithStoreTimeout(time.Minute))
+		for i, wantError := range []bool{true, false, false} {
+			if _, err := exec.Inspect(t.Context(), "job"); (err != nil) != wantError {
+				t.Errorf("status %d, call %d: got error %v", status, i, err)
+			}
+		}
+	}
+}
