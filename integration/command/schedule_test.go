@@ -47,6 +47,8 @@ func TestThreeSchedulersWithOneKilled(t *testing.T) {
 
 func testCluster(n *node) {
 	n.write("jobs.yaml", fmt.Sprintf(clusterJobs, n.name))
+	// One lock waits out the seconds in which a new Redis grants nothing.
+	n.start("run", "--name", n.name+"-first", "--", "true").exits(0)
 	began := time.Now()
 	var nodes []*process
 	for range 3 {
