@@ -199,6 +199,24 @@ func TestBlockedNameDelaysOthersBriefly(t *testing.T) {
 	}
 }
 
+// The calls that are tried alone get no answer in time, so the store seems to be
+// at fault and not one name.
+func TestBlockedNameFailsOnlyItsOwnCallOnASlowStore(t *testing.T) {
+	for _, at := range []int{1, 10, 40, 50} {
+		inWorldOf(t, 100, func(w *world) {
+			w.link.set(func(ctx context.Context, op string, names []string, land func()) error {
+				if slices.Contains(names, "stuck") {
+					return silent(ctx, op, names, land)
+				}
+				return slowReply(600*time.Millisecond)(ctx, op, names, land)
+			})
+			got := w.queueUp(w.ctx, slices.Insert(numbered(50), at, "stuck")...)()
+			w.isStoreError(got[at].err)
+			w.wonBy(4100*time.Millisecond, slices.Delete(got, at, at+1)...)
+		})
+	}
+}
+
 func TestSlowStoreStillServesManyCallers(t *testing.T) {
 	inWorldOf(t, 100, func(w *world) {
 		w.link.set(slowReply(2 * time.Second))

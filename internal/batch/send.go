@@ -50,11 +50,33 @@ func (q *Queue[Q, R]) send(shared context.Context, calls []*call[Q, R]) {
 	case len(calls) <= fewCalls, !retry.IsTransient(err), q.answersAlone(shared, timeout/2, calls):
 		sendAlone(calls)
 	case timedOut && shared.Err() == nil:
-		// The store may only be slow, so the batch gets all the time that is left.
-		if _, err := q.roundTrip(shared, q.config.Timeout, calls); err != nil && !retry.IsTransient(err) {
-			sendAlone(calls)
-		}
+		q.sendHalves(shared, timeout/2, calls)
 	}
+}
+
+// sendHalves gives the calls all the time that is left, as the store may only be
+// slow. One of them may be blocked as well, so they go in two halves. Once a half
+// is answered, the other gets twice as long again, but at least minWait, and then
+// its calls go alone.
+func (q *Queue[Q, R]) sendHalves(shared context.Context, minWait time.Duration, calls []*call[Q, R]) {
+	ctx, cancel := context.WithCancel(shared)
+	defer cancel()
+	start := time.Now()
+	send := func(half []*call[Q, R]) error {
+		_, err := q.roundTrip(ctx, q.config.Timeout, half)
+		if err != nil && shared.Err() == nil && (ctx.Err() != nil || !retry.IsTransient(err)) {
+			sendAlone(half)
+		}
+		return err
+	}
+	ended := make(chan error)
+	for half := range slices.Chunk(calls, (len(calls)+1)/2) {
+		go func() { ended <- send(half) }()
+	}
+	if <-ended == nil {
+		defer time.AfterFunc(max(2*time.Since(start), minWait), cancel).Stop()
+	}
+	<-ended
 }
 
 // sendOne sends a call by itself, under its caller's context.
