@@ -11,7 +11,6 @@ import (
 	"github.com/shedlock-go/shedlock"
 	"github.com/shedlock-go/shedlock/providers"
 	"github.com/shedlock-go/shedlock/providers/rules"
-	"github.com/shedlock-go/shedlock/providers/volatile"
 )
 
 func TestParseURL(t *testing.T) {
@@ -33,30 +32,6 @@ func TestBadURL(t *testing.T) {
 		_, err := providers.Open(t.Context(), "hazelcast://"+rest)
 		if !errors.Is(err, shedlock.ErrConfig) || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want ErrConfig with %q", rest, err, want)
-		}
-	}
-}
-
-func TestMerge(t *testing.T) {
-	at := func(seconds int64) time.Time { return time.Unix(seconds, 0) }
-	now := rules.At(at(100))
-	remembered := volatile.Entry{Owner: "a", Token: 5, Since: at(90), Left: time.Minute, LastTick: at(80), OwnsTick: true, PreviousTick: at(70)}
-	restored := rules.Entry{Owner: "a", Token: 5, Since: at(90), Until: at(160), LastTick: at(80), PreviousTick: at(70)}
-	successor := rules.Entry{Owner: "b", Token: 6, Until: at(200), LastTick: at(95)}
-	for name, c := range map[string]struct {
-		stored rules.Entry
-		entry  volatile.Entry
-		want   rules.Entry
-	}{
-		"nothing stored":         {rules.Entry{}, remembered, restored},
-		"its tick came first":    {rules.Entry{Released: true, LastTick: at(80), PreviousTick: at(80)}, remembered, restored},
-		"an earlier holder":      {rules.Entry{Owner: "b", Token: 4, Until: at(200)}, remembered, restored},
-		"a later holder":         {successor, remembered, successor},
-		"an earlier tick":        {successor, volatile.Entry{LastTick: at(80)}, successor},
-		"a tick loses its owner": {rules.Entry{Owner: "b", Since: at(1)}, volatile.Entry{Owner: "a", LastTick: at(80)}, rules.Entry{LastTick: at(80), PreviousTick: at(80)}},
-	} {
-		if got, changed := merge(c.stored, c.entry, now); got != c.want || changed != (c.want != c.stored) {
-			t.Errorf("%s: got %+v, changed: %t; want %+v", name, got, changed, c.want)
 		}
 	}
 }

@@ -9,7 +9,6 @@ import (
 	"github.com/shedlock-go/shedlock"
 	"github.com/shedlock-go/shedlock/hazelcast/internal/protocol"
 	"github.com/shedlock-go/shedlock/providers/java"
-	"github.com/shedlock-go/shedlock/providers/rules"
 	"github.com/shedlock-go/shedlock/providers/volatile"
 )
 
@@ -97,7 +96,7 @@ func (s *session) restoreLocks(ctx context.Context, entries []volatile.Entry, in
 		if r.Err != nil || r.Entry.Live(now) && r.Version.java {
 			continue
 		}
-		if next, changed := merge(r.Entry, e, now); changed {
+		if next := e.Merge(r.Entry, now); next != r.Entry {
 			items, written = append(items, item{Name: e.Name, Entry: next, Version: r.Version}), append(written, i)
 		}
 	}
@@ -108,29 +107,6 @@ func (s *session) restoreLocks(ctx context.Context, entries []volatile.Entry, in
 		}
 	}
 	return conflicts, err
-}
-
-// merge adds to a stored lock what is newer in a remembered one.
-func merge(stored rules.Entry, e volatile.Entry, now rules.Now) (next rules.Entry, changed bool) {
-	next = stored
-	if e.LastTick.After(stored.LastTick) {
-		next.LastTick, next.PreviousTick, changed = e.LastTick, e.LastTick, true
-		if !stored.Live(now) {
-			next.Owner, next.Since = "", time.Time{}
-		}
-	}
-	if e.Left <= 0 || stored.Owner == e.Owner || stored.Live(now) && stored.Token >= e.Token {
-		return next, changed
-	}
-	next.Owner, next.Token, next.Since = e.Owner, e.Token, e.Since
-	next.Until, next.Released, next.PreviousTick = now.Latest.Add(e.Left), false, next.LastTick
-	if e.Since.IsZero() {
-		next.Since = time.UnixMicro(e.Token)
-	}
-	if e.OwnsTick && next.LastTick.Equal(e.LastTick) {
-		next.PreviousTick = e.PreviousTick
-	}
-	return next, true
 }
 
 // restoreRuns writes until no stored run record is older than the one in runs.

@@ -4,12 +4,9 @@ import (
 	"errors"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/shedlock-go/shedlock"
 	"github.com/shedlock-go/shedlock/providers"
-	"github.com/shedlock-go/shedlock/providers/rules"
-	"github.com/shedlock-go/shedlock/providers/volatile"
 )
 
 func TestBadURLs(t *testing.T) {
@@ -48,23 +45,4 @@ func FuzzKeys(f *testing.F) {
 			}
 		}
 	})
-}
-
-// Processes restore in any order, and must reach the same lock.
-func TestMergeInEitherOrder(t *testing.T) {
-	at := time.Date(2026, 1, 2, 3, 4, 5, 0, time.UTC)
-	previous, tick, since := at.Add(-time.Hour), at.Add(-time.Minute), at.Add(-time.Second)
-	holder := volatile.Entry{Owner: "holder", Token: since.UnixMicro(), Left: time.Minute, LastTick: tick, OwnsTick: true, PreviousTick: previous}
-	for name, other := range map[string]volatile.Entry{
-		"a node that skipped": {LastTick: tick},
-		"an earlier holder":   {Owner: "earlier", Token: previous.UnixMicro(), LastTick: previous},
-		"a pause that ended":  {Owner: "pause", Since: previous, Left: time.Hour},
-	} {
-		for _, order := range [][2]volatile.Entry{{holder, other}, {other, holder}} {
-			e := merge(merge(rules.Entry{}, order[0], rules.At(at)), order[1], rules.At(at))
-			if !e.HeldBy("holder", rules.At(at)) || !e.Until.Equal(at.Add(time.Minute)) || !e.LastTick.Equal(tick) || !e.PreviousTick.Equal(previous) {
-				t.Errorf("with %s, %q first: %+v", name, order[0].Owner, e)
-			}
-		}
-	}
 }

@@ -4,13 +4,11 @@ import (
 	"context"
 	"errors"
 	"strconv"
-	"time"
 
 	natsgo "github.com/nats-io/nats.go"
 
 	"github.com/shedlock-go/shedlock"
 	"github.com/shedlock-go/shedlock/providers/cas"
-	"github.com/shedlock-go/shedlock/providers/rules"
 	"github.com/shedlock-go/shedlock/providers/volatile"
 )
 
@@ -47,7 +45,7 @@ func (e *epoch) restoreLocks(ctx context.Context, entries []volatile.Entry, lack
 	for i, r := range stored {
 		lacked[i] = lacked[i] || entries[i].Left > 0 && !r.Entry.HeldBy(entries[i].Owner, now)
 		// A damaged key is its own name's error, and must not hold up the others.
-		if next := merge(r.Entry, entries[i], now); r.Err == nil && next != r.Entry {
+		if next := entries[i].Merge(r.Entry, now); r.Err == nil && next != r.Entry {
 			items = append(items, item{Name: r.Name, Entry: next, Version: r.Version})
 		}
 	}
@@ -57,34 +55,6 @@ func (e *epoch) restoreLocks(ctx context.Context, entries []volatile.Entry, lack
 		errs[i] = r.Err
 	}
 	return anyConflict(append(errs, err))
-}
-
-// merge adds what a process knows to a stored lock, and keeps whatever is later.
-func merge(stored rules.Entry, known volatile.Entry, now rules.Now) rules.Entry {
-	since := known.Since
-	if since.IsZero() {
-		// A token is the time of its claim.
-		since = time.UnixMicro(known.Token)
-	}
-	// Another process may have put back a pause that ended before this lock began.
-	outdated := !stored.Live(now) || stored.Owner != "" && stored.Since.Before(since.Truncate(time.Millisecond))
-	switch holds := known.Owner != "" && stored.HeldBy(known.Owner, now); {
-	case holds && known.Left == 0:
-		stored.Until, stored.Released = now.Earliest, true
-	case !holds && known.Left > 0 && outdated:
-		stored.Owner, stored.Token, stored.Since = known.Owner, known.Token, since
-		stored.Until, stored.Released, stored.PreviousTick = now.Latest.Add(known.Left), false, stored.LastTick
-	}
-	if known.LastTick.After(stored.LastTick) {
-		stored.LastTick, stored.PreviousTick = known.LastTick, known.LastTick
-		if !stored.Live(now) {
-			stored.Owner, stored.Released = "", true
-		}
-	}
-	if known.OwnsTick && stored.Owner == known.Owner && stored.LastTick.Equal(known.LastTick) && !stored.PreviousTick.Equal(known.PreviousTick) {
-		stored.PreviousTick = known.PreviousTick
-	}
-	return stored
 }
 
 // restoreRuns writes each record over none, or over an older one that was restored.

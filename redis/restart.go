@@ -134,15 +134,11 @@ func (p *primary) writeEntries(ctx context.Context, entries []volatile.Entry) (l
 }
 
 func restoreCall(key string, e volatile.Entry) call {
-	var value, tickOwner string
+	var value string
 	if e.Owner != "" {
-		since := e.Since
-		if since.IsZero() {
-			since = time.UnixMicro(e.Token)
-		}
-		value = java.Added(since, e.Owner)
+		value = java.Added(e.Began(), e.Owner)
 	}
-	before := e.LastTick
+	before, tickOwner := e.LastTick, e.TickOwner
 	if e.OwnsTick {
 		before, tickOwner = e.PreviousTick, e.Owner
 	}

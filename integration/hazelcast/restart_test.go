@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/shedlock-go/shedlock"
+	"github.com/shedlock-go/shedlock/integration/internal/restarts"
 	"github.com/shedlock-go/shedlock/integration/proxy"
 	"github.com/shedlock-go/shedlock/integration/servers"
 	"github.com/shedlock-go/shedlock/providers"
@@ -85,6 +86,7 @@ func restart(t *testing.T, s *servers.Server) {
 	must(t, err)
 	lapsed, err := cutOff.Acquire(ctx, shedlock.Config{Name: "lapsed", AtMostFor: time.Hour})
 	must(t, err)
+	defer restarts.LoseTicks(t, func() providers.Store { return open(t, s.URL) })()
 
 	link.Refuse()
 	must(t, s.Restart(ctx))

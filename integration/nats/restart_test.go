@@ -8,8 +8,10 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/shedlock-go/shedlock"
+	"github.com/shedlock-go/shedlock/integration/internal/restarts"
 	"github.com/shedlock-go/shedlock/integration/proxy"
 	"github.com/shedlock-go/shedlock/integration/servers"
+	"github.com/shedlock-go/shedlock/providers"
 )
 
 func inMemory(t *testing.T) *fixture {
@@ -30,6 +32,7 @@ func TestRestartOfABucketInMemory(t *testing.T) {
 	before, err := p.ReadRuns(ctx, []string{"done"})
 	f.OK(err)
 	f.OK(executor(p).Pause(ctx, "paused", long))
+	defer restarts.LoseTicks(t, func() providers.Store { return f.open(f.server.URL) })()
 
 	f.OK(f.server.Restart(ctx))
 	// This node knows nothing, and may be the first to reach the server.

@@ -7,8 +7,10 @@ import (
 	"time"
 
 	"github.com/shedlock-go/shedlock"
+	"github.com/shedlock-go/shedlock/integration/internal/restarts"
 	"github.com/shedlock-go/shedlock/integration/proxy"
 	"github.com/shedlock-go/shedlock/integration/servers"
+	"github.com/shedlock-go/shedlock/providers"
 	"github.com/shedlock-go/shedlock/redis"
 )
 
@@ -31,6 +33,12 @@ func TestRestart(t *testing.T) {
 	g.run("Cluster", func(t *testing.T) {
 		s := servers.Private(t, servers.RedisCluster)
 		survivesRestart(t, s, open(t, s.URL), s.Members[1])
+	})
+	g.run("LostTicks", func(t *testing.T) {
+		s := servers.Private(t, servers.Redis)
+		check := restarts.LoseTicks(t, func() providers.Store { return open(t, s.URL) })
+		restart(t, s)
+		check()
 	})
 	g.run("CallsBeforeTheCheck", testCallsBeforeTheCheck)
 	g.run("OthersChanges", testOthersChanges)

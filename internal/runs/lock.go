@@ -18,6 +18,10 @@ func Mark(tick Time) string {
 	return markPrefix + strconv.FormatInt(int64(tick), 36)
 }
 
+// UnknownOwner returns an owner value for a tick's winner that a store has
+// forgotten in a restart.
+func UnknownOwner(tick Time) string { return "unknown:0:0" + Mark(tick) }
+
 // LockName names a job's lock, for slot 0, or one that its overlapping runs hold.
 func LockName(job string, slot int) string {
 	if slot == 0 {
@@ -45,6 +49,9 @@ func (l Lock) Marked() bool {
 	parts := strings.Split(l.Owner, ":")
 	return len(parts) == 4 && strings.HasPrefix(":"+parts[3], markPrefix)
 }
+
+// MarksLastTick reports whether the lock's owner claimed its last tick, and records that run.
+func (l Lock) MarksLastTick() bool { return l.Marked() && strings.HasSuffix(l.Owner, Mark(l.LastTick)) }
 
 // Locks returns how many locks, from slot 0, the record's rules need to see.
 func (r *Record) Locks() int {
@@ -92,7 +99,7 @@ func (r *Record) Observe(locks []Lock, now Time) (found bool) {
 // unwritten returns the run of a holder that has claimed a tick and written
 // nothing. A claim that was abandoned is none: its tick was put back.
 func (r *Record) unwritten(slot int, l Lock) (Run, bool) {
-	if l.LastTick <= r.Floor || !l.Marked() || !strings.HasSuffix(l.Owner, Mark(l.LastTick)) || r.scheduled(l.LastTick) != nil {
+	if l.LastTick <= r.Floor || !l.MarksLastTick() || r.scheduled(l.LastTick) != nil {
 		return Run{}, false
 	}
 	run := Run{
@@ -117,6 +124,9 @@ func (r *Record) insert(run Run) {
 func (run *Run) interrupt(now Time) {
 	run.Outcome, run.Ended = Interrupted, max(now, run.Started)
 	run.Error = "its lock ended before it did; its node died or was cut off"
+	if run.Owner == UnknownOwner(run.Tick) {
+		run.Error = "the store forgot it in a restart, and its node has not told how it ended"
+	}
 	if !run.Manual {
 		run.Unreported |= WasInterrupted
 	}

@@ -13,7 +13,9 @@ type memo struct {
 	lock lock
 	// lastTick was first seen by a call that was sent at tickSeen.
 	lastTick, tickSeen time.Time
-	run                shedlock.RunRecord
+	// tickRecorded says that the winner of lastTick is thought to record its run.
+	tickRecorded bool
+	run          shedlock.RunRecord
 
 	// used is when a caller last dealt with the name.
 	used time.Time
@@ -84,9 +86,9 @@ func (m *memo) empty(now time.Time) bool {
 
 // raiseTick takes in a last tick. Replies come in any order, so an earlier one
 // is no news.
-func (m *memo) raiseTick(tick, sent time.Time) {
+func (m *memo) raiseTick(tick, sent time.Time, recorded bool) {
 	if tick.After(m.lastTick) {
-		m.lastTick, m.tickSeen = tick, sent
+		m.lastTick, m.tickSeen, m.tickRecorded = tick, sent, recorded
 	}
 }
 
@@ -97,10 +99,11 @@ func (m *memo) claimed(c shedlock.Claim, a shedlock.Answer, sent, now time.Time)
 		m.lock.idle = shedlock.Record{Held: true, Owner: c.Owner}.Paused()
 		m.lock.lastUntil(now.Add(c.For))
 		if m.checked = now; !c.Tick.IsZero() {
-			m.lastTick, m.tickSeen = c.Tick, sent
+			m.lastTick, m.tickSeen, m.tickRecorded = c.Tick, sent, false
 		}
 	case shedlock.TickDone:
-		m.raiseTick(a.LastTick, sent)
+		// A refusal does not name the winner, which is likely to be a node like this one.
+		m.raiseTick(a.LastTick, sent, runs.Lock{Owner: c.Owner}.Marked())
 	case shedlock.Held:
 		// It may be a pause, which a refusal does not show.
 		m.checked = time.Time{}
@@ -116,7 +119,7 @@ func (m *memo) extended(e shedlock.Extension, now time.Time) {
 
 func (m *memo) released(r shedlock.Release, now time.Time) {
 	if r.Abandon && m.lock.tick.Equal(m.lastTick) {
-		m.lastTick = m.lock.previousTick
+		m.lastTick, m.tickRecorded = m.lock.previousTick, false
 	}
 	if r.Hold > 0 {
 		m.lock.idle = true
@@ -132,7 +135,9 @@ func (m *memo) released(r shedlock.Release, now time.Time) {
 
 // inspected takes in what a record adds to the memo.
 func (m *memo) inspected(r shedlock.Record, sent, now time.Time) {
-	m.raiseTick(r.LastTick, sent)
+	if m.raiseTick(r.LastTick, sent, false); r.LastTick.Equal(m.lastTick) {
+		m.tickRecorded = runs.Lock{Owner: r.Owner, LastTick: runs.At(r.LastTick)}.MarksLastTick()
+	}
 	if isPause(r) && !m.lock.live(now) {
 		m.lock = lock{owner: r.Owner, token: r.Token, since: r.Since, idle: true}
 		m.lock.lastUntil(now.Add(r.Left))

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/shedlock-go/shedlock"
+	"github.com/shedlock-go/shedlock/internal/runs"
 )
 
 // An Entry is what a process knows of a name. The store may know better, as
@@ -29,10 +30,13 @@ type Entry struct {
 	LastTick time.Time
 	TickAge  time.Duration
 	// OwnsTick says that Owner's lock is live and was claimed for LastTick, in
-	// place of PreviousTick. Otherwise the tick must be stored without an owner,
-	// or a finished run whose record is lost would be taken for an interrupted one.
+	// place of PreviousTick.
 	OwnsTick     bool
 	PreviousTick time.Time
+	// TickOwner is the last owner to store with LastTick otherwise. It is empty
+	// unless the tick's winner records its run. Then it stands in for that winner,
+	// whose run counts as interrupted if nobody restores its lock or its record.
+	TickOwner string
 
 	// Run is the run record, if its Version is not zero.
 	Run shedlock.RunRecord
@@ -79,12 +83,15 @@ func (g *Guard) entries(late bool) []Entry {
 			Name: name, Owner: m.lock.owner, Token: m.lock.token, Since: m.lock.since,
 			LastTick: m.lastTick, TickAge: now.Sub(m.tickSeen), Run: m.run,
 		}
+		if m.tickRecorded && !m.lastTick.IsZero() {
+			e.TickOwner = runs.UnknownOwner(runs.At(m.lastTick))
+		}
 		switch {
 		case m.empty(now):
 		case !m.lock.live(now):
 			rest = append(rest, e)
 		case late && m.lock.idle:
-			rest = append(rest, Entry{Name: name, LastTick: e.LastTick, TickAge: e.TickAge, Run: e.Run})
+			rest = append(rest, Entry{Name: name, LastTick: e.LastTick, TickAge: e.TickAge, TickOwner: e.TickOwner, Run: e.Run})
 		default:
 			e.Left = m.lock.until.Sub(now)
 			e.OwnsTick, e.PreviousTick = !m.lastTick.IsZero() && m.lock.tick.Equal(m.lastTick), m.lock.previousTick

@@ -12,7 +12,7 @@ end
 for i = 1, n do
   local value, left, tick, before, tickOwner, tickAge = unpack(ARGV, 6 * i - 2, 6 * i + 3)
   local key, stored, lacked = KEYS[i], values[i], 0
-  local last, _, lastOwner = ticks(i)
+  local last, lastBefore, lastOwner = ticks(i)
   local holder = stored and string.sub(stored, OWNER)
   local laterTick = last and tick - last > 0
 
@@ -28,7 +28,8 @@ for i = 1, n do
     call('DEL', key)
   end
 
-  if laterTick or last == tick and lastOwner == '' and tickOwner ~= '' then
+  -- Only a tick's holder knows the tick before it, and others repeat the tick there.
+  if laterTick or last == tick and lastBefore == tick and before ~= tick then
     call('SET', KEYS[n + i], tick .. ' ' .. before .. ' ' .. tickOwner)
   end
   reply[i + 1] = lacked
