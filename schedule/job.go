@@ -5,7 +5,8 @@ import (
 	"time"
 )
 
-// DefaultRetryDelay is the [Job.RetryDelay] of a job that sets none.
+// DefaultRetryDelay is the [Job.RetryDelay] of a job that sets none, unless its
+// ticks are under 40 seconds apart.
 const DefaultRetryDelay = 10 * time.Second
 
 // A Job is a task and when to run it. It needs Name, Task, and one of Cron,
@@ -50,7 +51,8 @@ type Job struct {
 	// Overlap, FixedDelay and Local.
 	Retries int
 	// RetryDelay is the time from the end of an attempt to the first retry. It
-	// doubles with each further one, up to an hour. The default is ten seconds.
+	// doubles with each further one, up to an hour. The default is ten seconds or,
+	// without CatchUp, a quarter of the time between ticks if that is less.
 	RetryDelay time.Duration
 
 	// InitialDelay keeps this node from running the job for this long after the
@@ -61,8 +63,8 @@ type Job struct {
 	Jitter time.Duration
 	// CatchUp is how many missed ticks to run after an overrun or downtime: the
 	// latest ones, oldest first, up to 1,000. Zero skips them, and 1 runs the
-	// latest once. A job that has never run, or whose schedule has just changed,
-	// has missed nothing.
+	// latest once. A job's ticks count from when the first node started with it,
+	// or with its new schedule.
 	CatchUp int
 	// Overlap, if above 1, is how many runs may be in progress at once across
 	// the cluster, up to 100. Each tick still runs at most once. The lock Name

@@ -305,3 +305,15 @@ func TestCatchUpClaimsNoTickBeyondOneThatWasGivenBack(t *testing.T) {
 		}
 	}
 }
+
+func TestDefaultRetryDelayFitsAShortPeriod(t *testing.T) {
+	for _, job := range (jobs{{FixedRate: 8 * second}, {Cron: "*/8 * * * * *"}}) {
+		simulate(t, func(c *cluster) {
+			job.Name, job.Retries, job.Task = "j", 2, failing(2)
+			c.until(second)
+			c.start(job)
+			c.until(15 * second)
+			c.wantHistory("j", "8s #1 failed", "8s #2 failed", "8s #3 succeeded")
+		})
+	}
+}

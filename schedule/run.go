@@ -27,46 +27,6 @@ func served(ctx context.Context) runs.Served {
 	return s
 }
 
-// RunNow runs a job on this node, in the caller's goroutine, and returns its
-// task's error. The scheduler need not be running. A zero tick stands for the
-// job's latest, or for now if it has none.
-//
-// The run takes the job's lock and is recorded as manual. It ignores whether the
-// tick is done, does not move the last tick, and is not retried; if it succeeds,
-// the tick has no further retries. If the job is running or paused, the error is
-// a [*shedlock.Refusal]. For an unknown job or a tick in the future it wraps
-// [shedlock.ErrConfig].
-func (s *Scheduler) RunNow(ctx context.Context, name string, tick time.Time) error {
-	defer s.log.flush()
-	s.mu.Lock()
-	j := s.jobs[name]
-	if j == nil {
-		s.mu.Unlock()
-		return badField("there is no job %.64q", name)
-	}
-	c := *j.settings
-	s.mu.Unlock()
-	c.record.Stopping = func() bool { return false }
-
-	now := s.clock.now()
-	switch {
-	case !tick.IsZero():
-	case c.trigger != nil:
-		tick = c.trigger.Latest(now)
-	default:
-		tick = now
-	}
-	if tick.Sub(now) > runs.MaxManualLead || tick.Unix() <= 0 {
-		return badJob(name, badField("the %s (%s) is in the future or before 1970; a run by hand is for a tick that has come",
-			shedlock.Field("Tick"), tick.Format(time.RFC3339)))
-	}
-	r := &run{s: s, j: j, c: &c, ctx: ctx, tick: c.inZone(tick.Truncate(time.Millisecond)), manual: true}
-	if err := r.try(time.Time{}); err != nil {
-		return err
-	}
-	return r.err
-}
-
 // A run is one try at a job's task.
 type run struct {
 	s *Scheduler

@@ -3,6 +3,7 @@ package schedule_test
 import (
 	"context"
 	"errors"
+	"strings"
 	"testing"
 	"time"
 
@@ -91,4 +92,20 @@ func TestCatchUpLeavesATickThatSucceededByHand(t *testing.T) {
 			c.wantEvents(schedule.EventInterrupted)
 		})
 	}
+}
+
+// A run for 02:00 UTC in place of 02:00 in Berlin would leave the real tick owed.
+func TestRunNowTakesOnlyATickOfTheJob(t *testing.T) {
+	simulate(t, func(c *cluster) {
+		c.start(schedule.Job{Name: "j", FixedRate: hour})
+		c.until(hour + 20*minute)
+		changed := c.node(jobs{{Name: "j", Cron: "15 * * * *"}})
+		err := changed.RunNow(c.Context(), "j", c.epoch.Add(hour+16*minute))
+		if nearest := c.epoch.Add(hour + 15*minute).UTC().Format(time.RFC3339); !errors.Is(err, shedlock.ErrConfig) || !strings.Contains(err.Error(), nearest) {
+			c.Errorf("got %v, want an error that names %s", err, nearest)
+		}
+		// The history has this tick of the earlier schedule.
+		c.ok(changed.RunNow(c.Context(), "j", c.epoch.Add(hour)))
+		c.wantHistory("j", "1h0m0s #1 succeeded", "1h0m0s #2 succeeded, manual")
+	})
 }

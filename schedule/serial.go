@@ -91,7 +91,7 @@ func (s *Scheduler) dueTick(j *job, c *settings) (time.Time, error) {
 	if time.Until(j.watch.delayEnd) > 0 {
 		return time.Time{}, nil
 	}
-	return s.clock.now(), nil
+	return s.clock.now().Truncate(time.Millisecond), nil
 }
 
 // untilFree returns how long to wait for a lock with the time left given, which

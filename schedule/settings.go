@@ -76,7 +76,7 @@ func (s *Scheduler) newSettings(spec Job) (*settings, error) {
 		Name: c.Name, AtMostFor: c.AtMostFor, KeepAlive: c.KeepAlive,
 		Policy: runs.Policy{
 			AtLeastFor: c.AtLeastFor, FixedDelay: c.FixedDelay, Schedule: c.describe(), CatchUp: c.CatchUp > 0,
-			Retries: c.Retries, RetryDelay: cmp.Or(c.RetryDelay, DefaultRetryDelay), Slots: c.slots(), InitialDelay: c.InitialDelay,
+			Retries: c.Retries, RetryDelay: c.retryDelay(), Slots: c.slots(), InitialDelay: c.InitialDelay,
 		},
 		Report:   func(run runs.Run) { s.report(c, run) },
 		Stopping: func() bool { return s.live.Err() != nil },
@@ -223,6 +223,18 @@ func (c *settings) locks() []string {
 		return nil
 	}
 	return c.names()
+}
+
+// retryDelay leaves room for retries by default, as they end at the next tick.
+func (c *settings) retryDelay() time.Duration {
+	if c.RetryDelay > 0 || c.Retries == 0 || c.CatchUp > 0 || c.trigger == nil {
+		return cmp.Or(c.RetryDelay, DefaultRetryDelay)
+	}
+	gap := c.FixedRate
+	if cron, ok := c.trigger.(*cronTrigger); ok {
+		gap = cron.spacing()
+	}
+	return min(DefaultRetryDelay, gap/4)
 }
 
 func (c *settings) jitter() time.Duration { return rand.N(c.Jitter + 1) }

@@ -323,3 +323,12 @@ func TestDueJobsReachTheStoreTogether(t *testing.T) {
 		}
 	})
 }
+
+func TestFixedDelayTickIsTheRecordedOne(t *testing.T) {
+	simulate(t, func(c *cluster) {
+		c.until(1500 * time.Microsecond)
+		c.start(schedule.Job{Name: "j", FixedDelay: hour})
+		c.until(minute)
+		c.wantTicks("j", ms)
+	})
+}

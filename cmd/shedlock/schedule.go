@@ -5,6 +5,7 @@ import (
 	"errors"
 	"log/slog"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -155,8 +156,11 @@ func (o *scheduleOptions) run(ctx context.Context) error {
 	web.serve(n.scheduler, n.exec, o.log, o.showErrors)
 	go o.reloadOn(ctx, reloads, n, web)
 	o.log.Info("schedule: running", "jobs", jobs)
-	context.AfterFunc(ctx, func() { o.log.Info("schedule: stopping", "cause", context.Cause(ctx)) })
-	err = n.scheduler.Run(ctx)
+	logStopping := sync.OnceFunc(func() { o.log.Info("schedule: stopping", "cause", context.Cause(ctx)) })
+	context.AfterFunc(ctx, logStopping)
+	if err = n.scheduler.Run(ctx); ctx.Err() != nil {
+		logStopping() // An idle scheduler can return before the call above has run.
+	}
 	if errors.Is(err, shedlock.ErrConfig) {
 		err = codedError{o.file.Reword(err), exitUsage}
 	} else if err != nil {

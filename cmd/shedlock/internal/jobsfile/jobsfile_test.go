@@ -163,6 +163,7 @@ var faults = map[string]string{
 	job + "  cron: *daily":               `:4: bad YAML.*anchor`,
 	job + "  cron: 0 0 30 2 *":           `:4: .*never`,
 	job + "  cron:":                      `:4: cron: it has no value`,
+	job + "  dir: ~":                     `:4: dir: YAML reads ~ as no value; put it in quotes`,
 	job + "  zone: Mars":                 `:4: zone: unknown time zone "Mars"`,
 	job + "  fixed_rate: P1M":            `:4: fixed_rate: .*PT1M`,
 	job + "  at_most_for: 0":             `:4: at_most_for: it must be above zero`,

@@ -113,6 +113,9 @@ func scalar[T any](to *T, parse func(string) (T, error)) reader {
 		if err != nil {
 			return err
 		}
+		if n.Tag == "!!null" && s == "~" {
+			return errors.New("YAML reads ~ as no value; put it in quotes, or leave the key out")
+		}
 		if n.Tag == "!!null" || strings.TrimSpace(s) == "" {
 			return errors.New("it has no value; give it one or leave it out")
 		}
