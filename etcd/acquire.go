@@ -33,7 +33,7 @@ func (p *Provider) AcquireBatch(ctx context.Context, cs []shedlock.Claim) ([]she
 
 func (p *Provider) acquire(ctx context.Context, cs []shedlock.Claim) ([]shedlock.BatchAnswer, error) {
 	added := java.Added(time.Now(), "")
-	needs := each(cs, func(c shedlock.Claim) need { return need{holder{name: c.Name, owner: c.Owner}, c.For} })
+	needs := storeutil.Map(cs, func(c shedlock.Claim) need { return need{holder{name: c.Name, owner: c.Owner}, c.For} })
 	responses, leases, err := p.commitWithLeases(ctx, needs, func(i int, id clientv3.LeaseID) clientv3.Op {
 		return p.take(cs[i], added+cs[i].Owner, id)
 	})

@@ -13,6 +13,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/shedlock-go/shedlock"
+	"github.com/shedlock-go/shedlock/providers/storeutil"
 )
 
 // longHistory is the number of revisions from which etcd should have compacted.
@@ -81,7 +82,7 @@ func (p *Provider) statusWithoutRoot(ctx context.Context, endpoint string) (*cli
 	}
 	s := &clientv3.StatusResponse{Header: members.Header}
 	if reply, err := p.client.AlarmList(ctx); err == nil {
-		s.Errors = each(reply.Alarms, (*etcdserverpb.AlarmMember).String)
+		s.Errors = storeutil.Map(reply.Alarms, (*etcdserverpb.AlarmMember).String)
 	}
 	return s, nil
 }

@@ -12,6 +12,8 @@ import (
 
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"github.com/shedlock-go/shedlock/providers/storeutil"
 )
 
 // A leaseServer takes a second for each request, and never lets a lease expire,
@@ -86,7 +88,7 @@ var alice, bob = holder{name: "a", owner: "alice"}, holder{name: "b", owner: "bo
 func TestLeasesRoundUpAndAreShared(t *testing.T) {
 	withLeases(t, func(l leaseTest) {
 		times := []time.Duration{time.Millisecond, time.Second, 2 * time.Second, 0, math.MaxInt64}
-		leases := l.take(each(times, func(d time.Duration) need { return need{holder{name: d.String()}, d} })...)
+		leases := l.take(storeutil.Map(times, func(d time.Duration) need { return need{holder{name: d.String()}, d} })...)
 		l.after(0, 3)
 		for i, want := range []int64{1, 1, 3, 0, clientv3.MaxLeaseTTL} {
 			if (leases[i] == nil) != (want == 0) || want != 0 && l.server.ttls[leases[i].id] != want {
@@ -145,7 +147,7 @@ func TestOnlyAnIdleLeaseThatSuitsIsUsedAgain(t *testing.T) {
 // The key may be on any lease that ends later than the one that it was seen on.
 func TestRepliesOutOfOrderKeepTheLatestLease(t *testing.T) {
 	withLeases(t, func(l leaseTest) {
-		leases := each([]time.Duration{1, 2, 3}, func(hours time.Duration) *lease { return l.take(need{alice, hours * time.Hour})[0] })
+		leases := storeutil.Map([]time.Duration{1, 2, 3}, func(hours time.Duration) *lease { return l.take(need{alice, hours * time.Hour})[0] })
 		l.seenOn(alice, leases[1].id)
 		l.seenOn(alice, leases[0].id)
 		l.unused(alice, leases[1])

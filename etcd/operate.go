@@ -6,6 +6,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/shedlock-go/shedlock"
+	"github.com/shedlock-go/shedlock/providers/storeutil"
 )
 
 // Unlock implements [shedlock.Unlocker]. It deletes the key and leaves its
@@ -42,11 +43,11 @@ func (*Provider) Prunable(shedlock.Record) bool { return true }
 // has ended, and so does not keep a record from being deleted.
 func (p *Provider) Prune(ctx context.Context, seen []shedlock.Record) ([]bool, error) {
 	return inParts(ctx, seen, func(ctx context.Context, seen []shedlock.Record) ([]bool, error) {
-		responses, err := p.commit(ctx, each(seen, func(r shedlock.Record) clientv3.Op {
+		responses, err := p.commit(ctx, storeutil.Map(seen, func(r shedlock.Record) clientv3.Op {
 			tick := p.ticks + r.Name
 			asListed := clientv3.Compare(clientv3.Value(tick), "=", tickValue(r.LastTick, r.Owner))
 			return when(all(writtenAt(p.locks+r.Name, 0), asListed), then(clientv3.OpDelete(tick)))
 		})...)
-		return each(responses, succeeded), err
+		return storeutil.Map(responses, succeeded), err
 	})
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/shedlock-go/shedlock"
 	"github.com/shedlock-go/shedlock/providers/java"
+	"github.com/shedlock-go/shedlock/providers/storeutil"
 )
 
 // keys are the two keys of a name, as of one revision. Either may be nil.
@@ -22,10 +23,10 @@ type keys struct {
 
 // readKeys reads the keys of each name.
 func (p *Provider) readKeys(ctx context.Context, names []string) ([]keys, error) {
-	responses, err := p.commit(ctx, each(names, func(name string) clientv3.Op {
+	responses, err := p.commit(ctx, storeutil.Map(names, func(name string) clientv3.Op {
 		return when(nil, then(clientv3.OpGet(p.locks+name), clientv3.OpGet(p.ticks+name)))
 	})...)
-	return each(responses, func(r response) keys { return keysOf(r.GetResponseTxn().GetResponses()) }), err
+	return storeutil.Map(responses, func(r response) keys { return keysOf(r.GetResponseTxn().GetResponses()) }), err
 }
 
 // keysOf takes the responses to a read of the lock and, perhaps, of the tick.

@@ -88,7 +88,7 @@ func (p *Provider) extend(ctx context.Context, es []shedlock.Extension) ([]error
 	if len(moved) == 0 {
 		return errs, nil
 	}
-	again, err := p.extend(ctx, each(moved, func(i int) shedlock.Extension { return es[i] }))
+	again, err := p.extend(ctx, storeutil.Map(moved, func(i int) shedlock.Extension { return es[i] }))
 	if err != nil {
 		return nil, err
 	}
@@ -115,7 +115,7 @@ func (p *Provider) ReleaseBatch(ctx context.Context, rs []shedlock.Release) ([]e
 	}
 	errs := make([]error, len(rs))
 	if len(plain) > 0 {
-		results, err := inParts(ctx, each(plain, func(i int) shedlock.Release { return rs[i] }), p.release)
+		results, err := inParts(ctx, storeutil.Map(plain, func(i int) shedlock.Release { return rs[i] }), p.release)
 		if err != nil {
 			return nil, err
 		}
@@ -135,7 +135,7 @@ func (p *Provider) ReleaseBatch(ctx context.Context, rs []shedlock.Release) ([]e
 
 // release deletes keys, or moves them to a lease that ends with their hold.
 func (p *Provider) release(ctx context.Context, rs []shedlock.Release) ([]error, error) {
-	needs := each(rs, func(r shedlock.Release) need { return need{holder{r.Name, r.Owner, true}, r.Hold} })
+	needs := storeutil.Map(rs, func(r shedlock.Release) need { return need{holder{r.Name, r.Owner, true}, r.Hold} })
 	responses, _, err := p.commitWithLeases(ctx, needs, func(i int, id clientv3.LeaseID) clientv3.Op {
 		key := p.locks + rs[i].Name
 		if id == clientv3.NoLease {

@@ -9,12 +9,13 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/shedlock-go/shedlock"
+	"github.com/shedlock-go/shedlock/providers/storeutil"
 )
 
 // ReadRuns implements [shedlock.RunStore]. A record's version is the revision of
 // its last write.
 func (p *Provider) ReadRuns(ctx context.Context, names []string) ([]shedlock.RunRecord, error) {
-	responses, err := p.commitRuns(ctx, each(names, func(name string) clientv3.Op { return clientv3.OpGet(p.runs + name) }))
+	responses, err := p.commitRuns(ctx, storeutil.Map(names, func(name string) clientv3.Op { return clientv3.OpGet(p.runs + name) }))
 	if err != nil {
 		return nil, err
 	}
@@ -28,14 +29,14 @@ func (p *Provider) ReadRuns(ctx context.Context, names []string) ([]shedlock.Run
 
 // SwapRuns implements [shedlock.RunStore].
 func (p *Provider) SwapRuns(ctx context.Context, records []shedlock.RunRecord) ([]bool, error) {
-	responses, err := p.commitRuns(ctx, each(records, func(r shedlock.RunRecord) clientv3.Op {
+	responses, err := p.commitRuns(ctx, storeutil.Map(records, func(r shedlock.RunRecord) clientv3.Op {
 		key := p.runs + r.Name
 		if r.Data == "" {
 			return when(all(writtenAt(key, r.Version)), then(clientv3.OpDelete(key)))
 		}
 		return when(all(writtenAt(key, r.Version)), then(clientv3.OpPut(key, r.Data)))
 	}))
-	return each(responses, succeeded), err
+	return storeutil.Map(responses, succeeded), err
 }
 
 // commitRuns runs ops on run records. A user may have rights to the locks alone.

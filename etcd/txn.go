@@ -48,14 +48,6 @@ func found(r response) *mvccpb.KeyValue {
 // succeeded reports whether the conditions of a nested transaction held.
 func succeeded(r response) bool { return r.GetResponseTxn().GetSucceeded() }
 
-func each[A, B any](as []A, f func(A) B) []B {
-	bs := make([]B, len(as))
-	for i, a := range as {
-		bs[i] = f(a)
-	}
-	return bs
-}
-
 // commit runs ops in one transaction.
 func (p *Provider) commit(ctx context.Context, ops ...clientv3.Op) ([]response, error) {
 	ctx, cancel := oneTry(ctx)

@@ -25,23 +25,23 @@ type store struct {
 	end  context.CancelFunc
 
 	mu     sync.Mutex
-	latest *attempt
+	latest *dialing
 
-	// These belong to the attempt in progress. next is the index of the address to
+	// These belong to the dialing in progress. next is the index of the address to
 	// try, and restored the cluster that has all that the guard remembers.
 	next     int
 	restored [16]byte
 }
 
-// An attempt to connect has its result once done is closed. Callers share it, and
+// A dialing has its result once done is closed. Callers share it, and
 // it outlives their contexts, so that short calls cannot keep it from finishing.
-type attempt struct {
+type dialing struct {
 	done    chan struct{}
 	session *session
 	err     error
 }
 
-func (a *attempt) failed() bool {
+func (a *dialing) failed() bool {
 	select {
 	case <-a.done:
 		return a.err != nil || a.session.conn.Err() != nil
@@ -58,7 +58,7 @@ func newStore(c Config) *store {
 
 // connected returns a session with a cluster that has what this process remembers.
 func (s *store) connected(ctx context.Context) (*session, error) {
-	a := s.currentAttempt()
+	a := s.currentDialing()
 	if a == nil {
 		return nil, errClosed
 	}
@@ -80,15 +80,15 @@ func (s *store) admitted(ctx context.Context) (*session, error) {
 	return current, current.awaitGrace(ctx)
 }
 
-// currentAttempt starts an attempt if the latest has failed. It returns nil after close.
-func (s *store) currentAttempt() *attempt {
+// currentDialing starts a dialing if the latest has failed. It returns nil after close.
+func (s *store) currentDialing() *dialing {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.life.Err() != nil {
 		return nil
 	}
 	if s.latest == nil || s.latest.failed() {
-		a := &attempt{done: make(chan struct{})}
+		a := &dialing{done: make(chan struct{})}
 		s.latest = a
 		go func() {
 			defer close(a.done)

@@ -1,6 +1,7 @@
 package hazelcast
 
 import (
+	"cmp"
 	"context"
 	"strings"
 
@@ -22,13 +23,15 @@ type scan struct {
 }
 
 // List implements [cas.BatchStore]. A name has the same partition in both maps,
-// so they are joined a few partitions at a time.
+// so they are joined a few partitions at a time. An entry that is not a lock hides
+// no others: the error that names it comes last.
 func (s *session) List(ctx context.Context, prefix string, page func([]item) error) error {
+	var malformed error
 	for first := int32(0); first < s.conn.Partitions; first += scanPartitions {
-		values, backups := map[string]protocol.Data{}, map[string]protocol.Data{}
+		values, tickCopies := map[string]protocol.Data{}, map[string]protocol.Data{}
 		var scans []scan
 		for p := first; p < min(first+scanPartitions, s.conn.Partitions); p++ {
-			scans = append(scans, scan{Map: s.lockMap, partition: p, found: values}, scan{Map: s.tickMap, partition: p, found: backups})
+			scans = append(scans, scan{Map: s.lockMap, partition: p, found: values}, scan{Map: s.tickMap, partition: p, found: tickCopies})
 		}
 		for len(scans) > 0 {
 			var err error
@@ -37,16 +40,15 @@ func (s *session) List(ctx context.Context, prefix string, page func([]item) err
 			}
 			var items []item
 			if len(scans) == 0 {
-				if items, err = s.join(values, backups); err != nil {
-					return err
-				}
+				items, err = s.join(values, tickCopies)
+				malformed = cmp.Or(malformed, err)
 			}
 			if err := page(items); err != nil {
 				return err
 			}
 		}
 	}
-	return nil
+	return malformed
 }
 
 // advance reads on in each scan, and returns those that have more.
@@ -73,19 +75,17 @@ func (s *session) advance(ctx context.Context, scans []scan, prefix string) (unf
 	return unfinished, nil
 }
 
-func (s *session) join(values, backups map[string]protocol.Data) ([]item, error) {
-	for name := range backups {
+func (s *session) join(values, tickCopies map[string]protocol.Data) (items []item, malformed error) {
+	for name := range tickCopies {
 		if _, found := values[name]; !found {
 			values[name] = nil
 		}
 	}
-	items := make([]item, 0, len(values))
 	for name, value := range values {
-		r := s.decode(name, value, backups[name])
-		if r.Err != nil {
-			return nil, r.Err
+		r := s.decode(name, value, tickCopies[name])
+		if malformed = cmp.Or(malformed, r.Err); r.Err == nil {
+			items = append(items, r.Item)
 		}
-		items = append(items, r.Item)
 	}
-	return items, nil
+	return items, malformed
 }

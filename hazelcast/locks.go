@@ -27,7 +27,7 @@ func (s *session) get(ctx context.Context, m protocol.Map, names ...string) ([]p
 	return values, err
 }
 
-// GetBatch implements [cas.BatchStore]. It reads a backup only where it counts.
+// GetBatch implements [cas.BatchStore]. It reads a tick copy only where it counts.
 func (s *session) GetBatch(ctx context.Context, names []string) ([]result, error) {
 	values, err := s.get(ctx, s.lockMap, names...)
 	if err != nil {
@@ -41,12 +41,12 @@ func (s *session) GetBatch(ctx context.Context, names []string) ([]result, error
 			bare, bareNames = append(bare, i), append(bareNames, name)
 		}
 	}
-	backups, err := s.get(ctx, s.tickMap, bareNames...)
+	tickCopies, err := s.get(ctx, s.tickMap, bareNames...)
 	if err != nil {
 		return nil, err
 	}
 	for j, i := range bare {
-		results[i] = s.decode(names[i], values[i], backups[j])
+		results[i] = s.decode(names[i], values[i], tickCopies[j])
 	}
 	return results, nil
 }
@@ -59,7 +59,7 @@ func (s *session) SwapBatch(ctx context.Context, items []item, _ rules.Now) ([]r
 	for i, it := range items {
 		value, stored := encodeLock(it.Name, it.Entry)
 		requests[i] = s.lockMap.Swap(protocol.String(it.Name), cmp.Or(it.Version, &version{}).value, value)
-		results[i].Item = item{Name: it.Name, Entry: stored, Version: &version{value: value, backup: encodeBackup(stored)}}
+		results[i].Item = item{Name: it.Name, Entry: stored, Version: &version{value: value, tickCopy: encodeTickCopy(stored)}}
 	}
 	replies, err := s.call(ctx, requests...)
 	if err != nil {
@@ -69,15 +69,15 @@ func (s *session) SwapBatch(ctx context.Context, items []item, _ rules.Now) ([]r
 	for i, r := range results {
 		if !replies[i].Swapped() {
 			results[i] = result{Err: cas.ErrConflict}
-		} else if old := items[i].Version; old == nil || !bytes.Equal(old.backup, r.Version.backup) {
-			if set := s.tickMap.Set(protocol.String(r.Name), r.Version.backup, 0); r.Entry.Released {
+		} else if old := items[i].Version; old == nil || !bytes.Equal(old.tickCopy, r.Version.tickCopy) {
+			if set := s.tickMap.Set(protocol.String(r.Name), r.Version.tickCopy, 0); r.Entry.Released {
 				ofFree = append(ofFree, set)
 			} else {
 				ofLive = append(ofLive, set)
 			}
 		}
 	}
-	// Java leaves a live lock alone, so its backup has time to arrive.
+	// Java leaves a live lock alone, so its tick copy has time to arrive.
 	if err := s.conn.Send(ctx, ofLive...); err != nil {
 		return nil, err
 	}
@@ -99,16 +99,16 @@ func (s *session) Delete(ctx context.Context, name string, v *version) error {
 		}
 		return err
 	}
-	backup := v.backup
-	if backup == nil {
+	tickCopy := v.tickCopy
+	if tickCopy == nil {
 		read, err := s.get(ctx, s.tickMap, name)
 		if err != nil {
 			return err
 		}
-		backup = read[0]
+		tickCopy = read[0]
 	}
 	if err := remove(s.lockMap, v.value); err != nil {
 		return err
 	}
-	return remove(s.tickMap, backup)
+	return remove(s.tickMap, tickCopy)
 }

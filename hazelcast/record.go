@@ -22,7 +22,7 @@ import (
 // unique, the token, and in milliseconds since, the last tick and the previous tick.
 //
 // Java's writes drop the trailer. So the token and the last tick are also in the
-// map of ticks, as "TOKEN,TICK". That backup counts only if there is no trailer.
+// map of ticks, as "TOKEN,TICK". That copy counts only if there is no trailer.
 const (
 	trailerMark    = "shedlock1"
 	trailerNumbers = 5
@@ -37,9 +37,9 @@ type (
 )
 
 // A version is what the two maps have for a name. Either may be nil, and the
-// backup also is if it was not read.
+// tick copy also is if it was not read.
 type version struct {
-	value, backup protocol.Data
+	value, tickCopy protocol.Data
 	// java says that the value has no trailer.
 	java bool
 }
@@ -62,17 +62,17 @@ func encodeLock(name string, e rules.Entry) (protocol.Data, rules.Entry) {
 	return protocol.Serializable(append(b, e.Owner...)), e
 }
 
-func encodeBackup(e rules.Entry) protocol.Data {
+func encodeTickCopy(e rules.Entry) protocol.Data {
 	return protocol.String(strconv.FormatInt(e.Token, 10) + "," + strconv.FormatInt(storeutil.Millis(e.LastTick), 10))
 }
 
 // decode reads what the two maps have for a name.
-func (s *session) decode(name string, value, backup protocol.Data) result {
+func (s *session) decode(name string, value, tickCopy protocol.Data) result {
 	r := result{Item: item{Name: name}}
-	if value == nil && backup == nil {
+	if value == nil && tickCopy == nil {
 		return r
 	}
-	r.Version = &version{value: value, backup: backup}
+	r.Version = &version{value: value, tickCopy: tickCopy}
 	if value != nil {
 		var ok bool
 		if r.Entry, r.Version.java, ok = decodeLock(value); !ok {
@@ -80,7 +80,7 @@ func (s *session) decode(name string, value, backup protocol.Data) result {
 			return r
 		}
 	}
-	if backup != nil && (value == nil || r.Version.java) && !decodeBackup(backup, &r.Entry) {
+	if tickCopy != nil && (value == nil || r.Version.java) && !decodeTickCopy(tickCopy, &r.Entry) {
 		r.Err = fmt.Errorf("entry %q of map %s is not a token and a tick; remove it", name, s.tickMap.Name)
 	}
 	return r
@@ -108,8 +108,8 @@ func decodeLock(value protocol.Data) (e rules.Entry, java, ok bool) {
 	return e, false, true
 }
 
-func decodeBackup(backup protocol.Data, e *rules.Entry) bool {
-	text, _ := backup.Text()
+func decodeTickCopy(tickCopy protocol.Data, e *rules.Entry) bool {
+	text, _ := tickCopy.Text()
 	first, second, _ := strings.Cut(text, ",")
 	token, tokenErr := strconv.ParseInt(first, 10, 64)
 	tick, tickErr := strconv.ParseInt(second, 10, 64)

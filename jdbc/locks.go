@@ -34,7 +34,7 @@ func (p *Provider) Release(ctx context.Context, r shedlock.Release) error {
 // AcquireBatch implements [shedlock.Batcher].
 func (p *Provider) AcquireBatch(ctx context.Context, cs []shedlock.Claim) ([]shedlock.BatchAnswer, error) {
 	answers := make([]shedlock.BatchAnswer, len(cs))
-	requests := collect(cs, func(c shedlock.Claim) request { return newRequest(c.Name, c.Prefetched) })
+	requests := storeutil.Map(cs, func(c shedlock.Claim) request { return newRequest(c.Name, c.Prefetched) })
 	errs, err := p.update(ctx, requests, true, func(i int, l lock, sent *rules.Entry) (next *rules.Entry, err error) {
 		if sent != nil && l.Owner == sent.Owner {
 			// Our write won, even if the lock was so short that it has ended.
@@ -66,7 +66,7 @@ func (p *Provider) AcquireBatch(ctx context.Context, cs []shedlock.Claim) ([]she
 
 // ExtendBatch implements [shedlock.Batcher].
 func (p *Provider) ExtendBatch(ctx context.Context, es []shedlock.Extension) ([]error, error) {
-	requests := collect(es, func(e shedlock.Extension) request { return newRequest(e.Name, e.State) })
+	requests := storeutil.Map(es, func(e shedlock.Extension) request { return newRequest(e.Name, e.State) })
 	return lostToJava(p.update(ctx, requests, false, func(i int, l lock, _ *rules.Entry) (*rules.Entry, error) {
 		return rules.Extend(l.Entry, l.now, es[i])
 	}))
@@ -74,7 +74,7 @@ func (p *Provider) ExtendBatch(ctx context.Context, es []shedlock.Extension) ([]
 
 // ReleaseBatch implements [shedlock.Batcher].
 func (p *Provider) ReleaseBatch(ctx context.Context, rs []shedlock.Release) ([]error, error) {
-	requests := collect(rs, func(r shedlock.Release) request { return newRequest(r.Name, r.State) })
+	requests := storeutil.Map(rs, func(r shedlock.Release) request { return newRequest(r.Name, r.State) })
 	return lostToJava(p.update(ctx, requests, false, func(i int, l lock, sent *rules.Entry) (*rules.Entry, error) {
 		next, err := rules.Release(l.Entry, l.now, rs[i])
 		if err != nil && sent != nil && !sent.Live(l.now) && l.followed(sent) {

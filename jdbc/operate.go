@@ -26,7 +26,7 @@ func (p *Provider) InspectBatch(ctx context.Context, names []string) ([]shedlock
 	var unreadable error
 	err := p.do(ctx, false, func(s pool.Session, t *lockTable) error {
 		found, snapshot, err := p.find(ctx, s, t, names)
-		records = collect(names, func(name string) shedlock.Record {
+		records = storeutil.Map(names, func(name string) shedlock.Record {
 			l, err := t.decode(first(found[name]), rules.At(snapshot.Now))
 			unreadable = cmp.Or(unreadable, err)
 			return l.Record(name, l.now)
@@ -76,7 +76,7 @@ func (p *Provider) Prunable(seen shedlock.Record) bool { return p.zone == nil &&
 // Prune implements [shedlock.Pruner]. The user needs the right to DELETE.
 func (p *Provider) Prune(ctx context.Context, seen []shedlock.Record) ([]bool, error) {
 	deleted := make([]bool, len(seen))
-	requests := collect(seen, func(r shedlock.Record) request { return request{name: r.Name} })
+	requests := storeutil.Map(seen, func(r shedlock.Record) request { return request{name: r.Name} })
 	errs, err := p.update(ctx, requests, false, func(i int, l lock, sent *rules.Entry) (*rules.Entry, error) {
 		if l.stored == nil {
 			deleted[i] = sent != nil

@@ -12,6 +12,7 @@ import (
 	"github.com/shedlock-go/shedlock"
 	"github.com/shedlock-go/shedlock/jdbc/internal/dialect"
 	"github.com/shedlock-go/shedlock/jdbc/internal/pool"
+	"github.com/shedlock-go/shedlock/providers/storeutil"
 )
 
 // The fields of the table of run records, by position.
@@ -150,7 +151,7 @@ type swapBatch struct {
 
 // read reads the pending records, and keeps those that can still be swapped.
 func (b *swapBatch) read(ctx context.Context, s pool.Session, t *dialect.Table) error {
-	stored, snapshot, err := readRuns(ctx, s, t, collect(b.pending, func(w *swap) string { return w.Name }))
+	stored, snapshot, err := readRuns(ctx, s, t, storeutil.Map(b.pending, func(w *swap) string { return w.Name }))
 	if err != nil {
 		return err
 	} else if snapshot.ReadOnly {
@@ -178,7 +179,7 @@ func (b *swapBatch) write(ctx context.Context, s pool.Session, t *dialect.Table)
 		w.sent = true
 	}
 	// The version makes a late write harmless, so there is no deadline.
-	applied, err := s.Write(ctx, t, collect(b.pending, (*swap).change), dialect.Condition{})
+	applied, err := s.Write(ctx, t, storeutil.Map(b.pending, (*swap).change), dialect.Condition{})
 	for i, w := range b.pending {
 		b.swapped[w.index] = applied[i]
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/shedlock-go/shedlock/jdbc/internal/dialect"
 	"github.com/shedlock-go/shedlock/jdbc/internal/pool"
 	"github.com/shedlock-go/shedlock/providers/rules"
+	"github.com/shedlock-go/shedlock/providers/storeutil"
 )
 
 // A rule decides request i from its lock. It returns the entry to write, nil if
@@ -130,7 +131,7 @@ func (u *update) writeKnown(ctx context.Context, s pool.Session, t *lockTable) e
 
 // round leaves the requests pending that need another. The last round only reads.
 func (u *update) round(ctx context.Context, s pool.Session, t *lockTable, last bool) error {
-	found, snapshot, err := u.find(ctx, s, t, collect(u.pending, func(r *request) string { return r.name }))
+	found, snapshot, err := u.find(ctx, s, t, storeutil.Map(u.pending, func(r *request) string { return r.name }))
 	if err != nil {
 		return err
 	}
@@ -234,13 +235,4 @@ func (u *update) unfinished(noRow bool) error {
 		return errors.New("the table does not keep a row of this name; it may have a second unique key, or a trigger")
 	}
 	return pool.ErrContended
-}
-
-// collect returns a part of each item.
-func collect[T, U any](items []T, part func(T) U) []U {
-	parts := make([]U, len(items))
-	for i, item := range items {
-		parts[i] = part(item)
-	}
-	return parts
 }

@@ -7,6 +7,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/bson"
 
 	"github.com/shedlock-go/shedlock"
+	"github.com/shedlock-go/shedlock/providers/storeutil"
 )
 
 func claimName(c shedlock.Claim) string { return c.Name }
@@ -51,7 +52,7 @@ func (p *Provider) AcquireBatch(ctx context.Context, cs []shedlock.Claim) ([]she
 	if err != nil || len(fresh) == 0 {
 		return answers, err
 	}
-	more, _, err := p.claimAndRead(ctx, each(fresh, func(i int) shedlock.Claim { return cs[i] }), p.takeNew)
+	more, _, err := p.claimAndRead(ctx, storeutil.Map(fresh, func(i int) shedlock.Claim { return cs[i] }), p.takeNew)
 	if err != nil {
 		return nil, err
 	}
@@ -70,7 +71,7 @@ func (p *Provider) claimAndRead(ctx context.Context, cs []shedlock.Claim, take t
 	if err != nil {
 		return nil, nil, err
 	}
-	names, sent := each(cs, claimName), time.Now()
+	names, sent := storeutil.Map(cs, claimName), time.Now()
 	wins, fields := claiming(cs, deadline)
 	w, err := take(ctx, names, wins, fields)
 	if err != nil {

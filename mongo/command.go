@@ -1,10 +1,10 @@
 package mongo
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
@@ -12,9 +12,6 @@ import (
 
 	"github.com/shedlock-go/shedlock/providers/storeutil"
 )
-
-// maxDeletes is how many deletions of one call may be in flight.
-const maxDeletes = 8
 
 var (
 	majority = bson.E{Key: "writeConcern", Value: doc("w", "majority")}
@@ -66,17 +63,25 @@ func (p *Provider) update(ctx context.Context, collection string, statements ...
 	return written{counts.Modified + len(counts.Upserted), reply.Lookup("operationTime")}, err
 }
 
-// deleteEach reports for each filter whether it deleted a document. That takes a
-// command for each, since one for all would only tell their number.
-func (p *Provider) deleteEach(ctx context.Context, collection string, filters []bson.D) ([]bool, error) {
-	deleted, errs := make([]bool, len(filters)), make([]error, len(filters))
-	storeutil.Parallel(len(filters), maxDeletes, func(i int) {
-		statement := bson.D{{Key: "q", Value: filters[i]}, {Key: "limit", Value: 1}}
-		reply, err := p.run(ctx, bson.D{{Key: "delete", Value: collection}, {Key: "deletes", Value: bson.A{statement}}, majority})
-		n, _ := reply.Lookup("n").AsInt64OK()
-		deleted[i], errs[i] = n > 0, err
-	})
-	return deleted, cmp.Or(errs...)
+// deleteEach deletes the document of each name if that matches its filter, and
+// reports which it deleted. The server only counts them, so it takes a read to tell
+// them apart, unless they are all or none. A document that another deleted
+// meanwhile then counts too.
+func (p *Provider) deleteEach(ctx context.Context, collection string, names []string, filters []bson.D) ([]bool, error) {
+	if len(names) == 0 {
+		return nil, nil
+	}
+	statements := storeutil.Map(filters, func(filter bson.D) bson.D { return bson.D{{Key: "q", Value: filter}, {Key: "limit", Value: 1}} })
+	reply, err := p.run(ctx, bson.D{{Key: "delete", Value: collection}, {Key: "deletes", Value: statements}, majority})
+	if err != nil {
+		return nil, err
+	}
+	if n, _ := reply.Lookup("n").AsInt64OK(); n == 0 || int(n) == len(names) {
+		return slices.Repeat([]bool{n > 0}, len(names)), nil
+	}
+	r, err := p.readNamed(ctx, collection, written{at: reply.Lookup("operationTime")}, names)
+	left := r.byName()
+	return storeutil.Map(names, func(name string) bool { return left[name] == nil }), err
 }
 
 func (p *Provider) aggregate(ctx context.Context, collection string, concern bson.E, stages ...bson.D) (bson.Raw, error) {
@@ -120,7 +125,7 @@ func (p *Provider) read(ctx context.Context, collection string, after written, s
 	if err != nil {
 		return r, fmt.Errorf("the server's reply has no documents: %w", err)
 	}
-	r.documents = each(values, func(v bson.RawValue) bson.Raw { return v.Value })
+	r.documents = storeutil.Map(values, func(v bson.RawValue) bson.Raw { return v.Value })
 	return r, nil
 }
 

@@ -11,6 +11,7 @@ import (
 
 	"github.com/shedlock-go/shedlock"
 	"github.com/shedlock-go/shedlock/providers/rules"
+	"github.com/shedlock-go/shedlock/providers/storeutil"
 )
 
 const pageSize = 1000
@@ -31,8 +32,8 @@ func (p *Provider) InspectBatch(ctx context.Context, names []string) ([]shedlock
 	if err != nil {
 		return nil, err
 	}
-	records := each(names, func(name string) shedlock.Record { return rules.Entry{}.Record(name, rules.At(r.now)) })
-	for _, d := range each(r.documents, parseDocument) {
+	records := storeutil.Map(names, func(name string) shedlock.Record { return rules.Entry{}.Record(name, rules.At(r.now)) })
+	for _, d := range storeutil.Map(r.documents, parseDocument) {
 		i := slices.Index(names, d.name)
 		switch {
 		case d.err != nil:
@@ -55,7 +56,7 @@ func (p *Provider) List(ctx context.Context, prefix string, page func([]shedlock
 		if err != nil {
 			return err
 		}
-		documents := each(r.documents, parseDocument)
+		documents := storeutil.Map(r.documents, parseDocument)
 		records := make([]shedlock.Record, 0, len(documents))
 		for _, d := range documents {
 			if malformed = cmp.Or(malformed, d.err); d.err == nil {
@@ -92,7 +93,8 @@ func (*Provider) Prunable(shedlock.Record) bool { return true }
 
 // Prune implements [shedlock.Pruner].
 func (p *Provider) Prune(ctx context.Context, seen []shedlock.Record) ([]bool, error) {
-	return p.deleteEach(ctx, p.collection, each(seen, func(r shedlock.Record) bson.D {
+	names := storeutil.Map(seen, func(r shedlock.Record) string { return r.Name })
+	return p.deleteEach(ctx, p.collection, names, storeutil.Map(seen, func(r shedlock.Record) bson.D {
 		return where(doc("_id", r.Name), op("$and", isFree, isAsSeen(r)))
 	}))
 }

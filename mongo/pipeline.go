@@ -8,6 +8,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/bson"
 
 	"github.com/shedlock-go/shedlock"
+	"github.com/shedlock-go/shedlock/providers/storeutil"
 )
 
 // This file restates package rules in MongoDB's expressions, so that the server
@@ -44,10 +45,10 @@ var (
 // claiming restates rules.Acquire: when a claim wins its document, and what it
 // then writes. No claim wins from deadline on, unless that is zero.
 func claiming(cs []shedlock.Claim, deadline time.Time) (wins, fields bson.D) {
-	names := each(cs, claimName)
-	owner := perName(names, each(cs, func(c shedlock.Claim) string { return c.Owner }))
-	length := perName(names, each(cs, func(c shedlock.Claim) int64 { return c.For.Milliseconds() }))
-	tick := perName(names, each(cs, func(c shedlock.Claim) any { return dateOrNull(c.Tick) }))
+	names := storeutil.Map(cs, claimName)
+	owner := perName(names, storeutil.Map(cs, func(c shedlock.Claim) string { return c.Owner }))
+	length := perName(names, storeutil.Map(cs, func(c shedlock.Claim) int64 { return c.For.Milliseconds() }))
+	tick := perName(names, storeutil.Map(cs, func(c shedlock.Claim) any { return dateOrNull(c.Tick) }))
 
 	tickIsOpen := op("$and", op("$gt", tick, "$"+tickField), op("$lte", tick, op("$add", now, shedlock.MaxTickLead.Milliseconds())))
 	conditions := []any{isFree, op("$or", op("$eq", tick, nil), tickIsOpen)}
@@ -67,14 +68,14 @@ func claiming(cs []shedlock.Claim, deadline time.Time) (wins, fields bson.D) {
 
 // extending restates rules.Extend, for documents that still have their owners.
 func extending(names []string, es []shedlock.Extension) (applies, fields bson.D) {
-	length := perName(names, each(es, func(e shedlock.Extension) int64 { return e.For.Milliseconds() }))
+	length := perName(names, storeutil.Map(es, func(e shedlock.Extension) int64 { return e.For.Milliseconds() }))
 	return isLive, doc(untilField, op("$max", "$"+untilField, op("$add", now, length)))
 }
 
 // releasing restates rules.Release, for documents that still have their owners.
 func releasing(names []string, rs []shedlock.Release) (applies, fields bson.D) {
-	hold := perName(names, each(rs, func(r shedlock.Release) int64 { return r.Hold.Milliseconds() }))
-	abandons := perName(names, each(rs, func(r shedlock.Release) bool { return r.Abandon }))
+	hold := perName(names, storeutil.Map(rs, func(r shedlock.Release) int64 { return r.Hold.Milliseconds() }))
+	abandons := perName(names, storeutil.Map(rs, func(r shedlock.Release) bool { return r.Abandon }))
 	return op("$or", abandons, isLive), bson.D{
 		{Key: untilField, Value: op("$add", now, hold)},
 		{Key: tickField, Value: op("$cond", abandons, "$"+previousTickField, "$"+tickField)},
@@ -127,12 +128,4 @@ func where(filter, condition bson.D) bson.D {
 // setIf is the stage that sets fields if condition holds, and else changes nothing.
 func setIf(condition, fields bson.D) bson.D {
 	return doc("$replaceWith", op("$cond", condition, op("$mergeObjects", "$$ROOT", fields), "$$ROOT"))
-}
-
-func each[C, V any](calls []C, value func(C) V) []V {
-	values := make([]V, len(calls))
-	for i, c := range calls {
-		values[i] = value(c)
-	}
-	return values
 }

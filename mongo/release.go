@@ -18,9 +18,9 @@ func (p *Provider) Extend(ctx context.Context, e shedlock.Extension) error {
 
 // ExtendBatch implements [shedlock.Batcher].
 func (p *Provider) ExtendBatch(ctx context.Context, es []shedlock.Extension) ([]error, error) {
-	names := each(es, func(e shedlock.Extension) string { return e.Name })
+	names := storeutil.Map(es, func(e shedlock.Extension) string { return e.Name })
 	applies, fields := extending(names, es)
-	return p.updateOwned(ctx, names, each(es, func(e shedlock.Extension) string { return e.Owner }), applies, fields)
+	return p.updateOwned(ctx, names, storeutil.Map(es, func(e shedlock.Extension) string { return e.Owner }), applies, fields)
 }
 
 // Release implements [shedlock.Provider].
@@ -30,9 +30,9 @@ func (p *Provider) Release(ctx context.Context, r shedlock.Release) error {
 
 // ReleaseBatch implements [shedlock.Batcher].
 func (p *Provider) ReleaseBatch(ctx context.Context, rs []shedlock.Release) ([]error, error) {
-	names := each(rs, func(r shedlock.Release) string { return r.Name })
+	names := storeutil.Map(rs, func(r shedlock.Release) string { return r.Name })
 	applies, fields := releasing(names, rs)
-	return p.updateOwned(ctx, names, each(rs, func(r shedlock.Release) string { return r.Owner }), applies, fields)
+	return p.updateOwned(ctx, names, storeutil.Map(rs, func(r shedlock.Release) string { return r.Owner }), applies, fields)
 }
 
 // updateOwned sets fields in the documents that still have their owners and for
@@ -65,7 +65,7 @@ func (p *Provider) whichChanged(ctx context.Context, collection string, names []
 		return nil, err
 	}
 	stamped := r.byName()
-	return each(names, func(name string) error {
+	return storeutil.Map(names, func(name string) error {
 		switch {
 		case stamped[name] != nil:
 			return nil

@@ -8,6 +8,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/bson"
 
 	"github.com/shedlock-go/shedlock"
+	"github.com/shedlock-go/shedlock/providers/storeutil"
 )
 
 // dataField holds a run record's text. Its version is in stampField.
@@ -22,7 +23,7 @@ func (p *Provider) ReadRuns(ctx context.Context, names []string) ([]shedlock.Run
 		return nil, p.runsError(err)
 	}
 	found := r.byName()
-	return each(names, func(name string) shedlock.RunRecord {
+	return storeutil.Map(names, func(name string) shedlock.RunRecord {
 		record := shedlock.RunRecord{Name: name}
 		record.Version, _ = found[name].Lookup(stampField).Int64OK()
 		record.Data, _ = found[name].Lookup(dataField).StringValueOK()
@@ -41,11 +42,12 @@ func (p *Provider) SwapRuns(ctx context.Context, records []shedlock.RunRecord) (
 		}
 	}
 	at := func(i int) shedlock.RunRecord { return records[i] }
-	stored, err := p.writeRuns(ctx, each(writes, at))
+	stored, err := p.writeRuns(ctx, storeutil.Map(writes, at))
 	if err != nil {
 		return nil, p.runsError(err)
 	}
-	deleted, err := p.deleteEach(ctx, p.runsCollection(), each(each(deletions, at), hasVersion))
+	emptied := storeutil.Map(deletions, at)
+	deleted, err := p.deleteEach(ctx, p.runsCollection(), storeutil.Map(emptied, runName), storeutil.Map(emptied, hasVersion))
 	if err != nil {
 		return nil, p.runsError(err)
 	}
@@ -59,6 +61,8 @@ func (p *Provider) SwapRuns(ctx context.Context, records []shedlock.RunRecord) (
 	return swapped, nil
 }
 
+func runName(r shedlock.RunRecord) string { return r.Name }
+
 func hasVersion(r shedlock.RunRecord) bson.D {
 	return bson.D{{Key: "_id", Value: r.Name}, {Key: stampField, Value: r.Version}}
 }
@@ -68,7 +72,7 @@ func (p *Provider) writeRuns(ctx context.Context, records []shedlock.RunRecord) 
 		return nil, nil
 	}
 	stamp := newStamp()
-	w, err := p.update(ctx, p.runsCollection(), each(records, func(r shedlock.RunRecord) bson.D {
+	w, err := p.update(ctx, p.runsCollection(), storeutil.Map(records, func(r shedlock.RunRecord) bson.D {
 		if r.Version != 0 {
 			fields := bson.D{{Key: dataField, Value: r.Data}, {Key: stampField, Value: stamp}}
 			return bson.D{{Key: "q", Value: hasVersion(r)}, {Key: "u", Value: doc("$set", fields)}}
@@ -80,11 +84,11 @@ func (p *Provider) writeRuns(ctx context.Context, records []shedlock.RunRecord) 
 	if err != nil {
 		return nil, err
 	}
-	errs, err := p.whichChanged(ctx, p.runsCollection(), each(records, func(r shedlock.RunRecord) string { return r.Name }), stamp, w)
+	errs, err := p.whichChanged(ctx, p.runsCollection(), storeutil.Map(records, runName), stamp, w)
 	if err == nil && errors.Is(errors.Join(errs...), errUndecided) {
 		err = errUndecided
 	}
-	return each(errs, func(err error) bool { return err == nil }), err
+	return storeutil.Map(errs, func(err error) bool { return err == nil }), err
 }
 
 // runsError allows for a user who has rights to the locks alone.

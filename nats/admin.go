@@ -22,7 +22,7 @@ const (
 
 // create makes the bucket, unless somebody else does so first.
 func (b *bucket) create(ctx context.Context) error {
-	_, err := attempt(ctx, b.conn, func(ctx context.Context) (jetstream.KeyValue, error) {
+	_, err := onConnection(ctx, b.conn, func(ctx context.Context) (jetstream.KeyValue, error) {
 		config := jetstream.KeyValueConfig{Bucket: b.bucket, Storage: jetstream.FileStorage, Replicas: cmp.Or(b.replicas, clusterReplicas)}
 		kv, err := b.js.CreateKeyValue(ctx, config)
 		if b.replicas == 0 && hasCode(err, codeNotClustered) {
@@ -41,7 +41,7 @@ func (b *bucket) create(ctx context.Context) error {
 }
 
 func (b *bucket) info(ctx context.Context, options ...jetstream.StreamInfoOpt) (*jetstream.StreamInfo, error) {
-	return attempt(ctx, b.conn, func(ctx context.Context) (*jetstream.StreamInfo, error) {
+	return onConnection(ctx, b.conn, func(ctx context.Context) (*jetstream.StreamInfo, error) {
 		stream, err := b.js.Stream(ctx, b.stream)
 		if err != nil {
 			return nil, err

@@ -23,7 +23,7 @@ var (
 
 // exchange sends all requests at once and returns the bodies of their replies.
 func (in *inbox) exchange(ctx context.Context, requests []*natsgo.Msg) ([][]byte, error) {
-	return attempt(ctx, in.conn, func(ctx context.Context) ([][]byte, error) {
+	return onConnection(ctx, in.conn, func(ctx context.Context) ([][]byte, error) {
 		answered := make(chan *pending, len(requests))
 		pendings, err := in.expect(requests, answered)
 		if err != nil {
@@ -53,12 +53,12 @@ func (in *inbox) exchange(ctx context.Context, requests []*natsgo.Msg) ([][]byte
 	})
 }
 
-// attempt runs call, which makes requests on conn, and marks its transient errors.
+// onConnection runs call, which makes requests on conn, and marks its transient errors.
 //
 // NATS never answers a request that was lost with a connection or with a stream's
 // leader, and its client waits on. So call's context ends when the connection
 // does, or after half of the time that ctx has left, which leaves time to try again.
-func attempt[T any](ctx context.Context, conn *natsgo.Conn, call func(context.Context) (T, error)) (T, error) {
+func onConnection[T any](ctx context.Context, conn *natsgo.Conn, call func(context.Context) (T, error)) (T, error) {
 	wait := 2 * minReplyWait
 	if deadline, ok := ctx.Deadline(); ok {
 		wait = max(minReplyWait, time.Until(deadline)/2)

@@ -1,6 +1,7 @@
 package nats
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -16,7 +17,7 @@ import (
 )
 
 // A server drops all its pending API requests when it has 10,000, so one node has
-// no more than 512 of a kind in flight.
+// only hundreds of a kind in flight.
 const batchSize, batchesInFlight = 128, 4
 
 // A version is what a write needs to know of the message that it replaces.
@@ -98,6 +99,7 @@ func (l locks) List(ctx context.Context, prefix string, page func([]item) error)
 			names = append(names, name)
 		}
 	}
+	var malformed error // It hides no other lock.
 	for chunk := range slices.Chunk(names, batchSize*batchesInFlight) {
 		results, err := l.GetBatch(ctx, chunk)
 		if err != nil {
@@ -105,10 +107,7 @@ func (l locks) List(ctx context.Context, prefix string, page func([]item) error)
 		}
 		var items []item
 		for _, r := range results {
-			if r.Err != nil {
-				return r.Err
-			}
-			if r.Version.revision != 0 && (!r.Version.deleted || !r.Entry.LastTick.IsZero()) {
+			if malformed = cmp.Or(malformed, r.Err); r.Version.revision != 0 && (!r.Version.deleted || !r.Entry.LastTick.IsZero()) {
 				items = append(items, r.Item)
 			}
 		}
@@ -116,7 +115,7 @@ func (l locks) List(ctx context.Context, prefix string, page func([]item) error)
 			return err
 		}
 	}
-	return nil
+	return malformed
 }
 
 // getLocks takes one round trip, and a second for the ticks of locks that Java wrote last.

@@ -74,7 +74,7 @@ func checkEviction(limit, policy string) shedlock.Finding {
 
 func (s *store) checkReplication(info map[string]string, noWait bool) shedlock.Finding {
 	const check = "replication"
-	replicas := takeCensus(info).need
+	replicas := parseReplication(info).need
 	switch {
 	case info["role"] == "":
 		return finding(check, shedlock.Warning, "the replicas are unknown, as INFO does not give them",

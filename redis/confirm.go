@@ -63,7 +63,7 @@ func (p *primary) countReplicas(ctx context.Context, noInfo bool) (want int, err
 	if err := cmp.Or(p.query(ctx, wait), wait.Err()); err != nil && (!refused(err) || hasPrefix(err, unavailable)) {
 		return 0, err
 	}
-	return p.quorum.update(census{need: int(wait.Val())}, sent, time.Now()), nil
+	return p.quorum.update(replication{need: int(wait.Val())}, sent, time.Now()), nil
 }
 
 func (p *primary) readCensus(info *goredis.StringCmd, sent time.Time) (want int, err error) {
@@ -71,7 +71,7 @@ func (p *primary) readCensus(info *goredis.StringCmd, sent time.Time) (want int,
 	if err != nil {
 		return 0, err
 	}
-	return p.quorum.update(takeCensus(parseInfo(text)), sent, time.Now()), nil
+	return p.quorum.update(parseReplication(parseInfo(text)), sent, time.Now()), nil
 }
 
 // queue adds c's commands to a pipeline. Once that has run, confirmed returns an

@@ -67,7 +67,7 @@ func (p *primary) ready(ctx context.Context, s *script, missing bool) error {
 // roundTrip sends evals on one connection. After an error of its own it has sent none.
 func (p *primary) roundTrip(ctx context.Context, op *operation, evals []*eval, asking bool) (err error) {
 	var c confirmation
-	if op.promises != nil {
+	if op.needsReplicas != nil {
 		if c, err = p.confirmation(ctx); err != nil {
 			return fmt.Errorf("count the replicas: %w", err)
 		}
@@ -100,7 +100,7 @@ func (p *primary) roundTrip(ctx context.Context, op *operation, evals []*eval, a
 			latest = e.now
 		}
 		for _, c := range e.calls {
-			if e.err == nil && unconfirmed != nil && op.promises(c) {
+			if e.err == nil && unconfirmed != nil && op.needsReplicas(c) {
 				c.err = unconfirmed
 			}
 		}

@@ -34,8 +34,8 @@ func (q *quorum) denyInfo() {
 	q.noInfo = true
 }
 
-// A census is what a primary says of its replicas.
-type census struct {
+// A replication is what a primary says of its replicas.
+type replication struct {
 	// history is its replication id, and parent the one that it followed before
 	// it was promoted.
 	history, parent string
@@ -43,9 +43,9 @@ type census struct {
 	need int
 }
 
-// update takes in a census that was asked for at sent and came at now, and
+// update takes in a report that was asked for at sent and came at now, and
 // returns how many replicas must confirm.
-func (q *quorum) update(c census, sent, now time.Time) int {
+func (q *quorum) update(c replication, sent, now time.Time) int {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	q.counted = sent
@@ -62,10 +62,10 @@ func (q *quorum) update(c census, sent, now time.Time) int {
 	return q.want
 }
 
-// takeCensus reads INFO replication. All replicas that keep up are needed. Those
+// parseReplication reads INFO replication. All replicas that keep up are needed. Those
 // that have gone silent are excused only while the rest, with the primary, are
 // a majority: otherwise it may be the primary that is cut off.
-func takeCensus(info map[string]string) census {
+func parseReplication(info map[string]string) replication {
 	var synced, live int
 	written, _ := strconv.ParseInt(info["master_repl_offset"], 10, 64)
 	for i := 0; info["slave"+strconv.Itoa(i)] != ""; i++ {
@@ -81,7 +81,7 @@ func takeCensus(info map[string]string) census {
 			live++
 		}
 	}
-	return census{history: info["master_replid"], parent: info["master_replid2"], need: max(live, (synced+1)/2)}
+	return replication{history: info["master_replid"], parent: info["master_replid2"], need: max(live, (synced+1)/2)}
 }
 
 // parseInfo reads a reply of INFO.

@@ -32,7 +32,7 @@ func TestCensus(t *testing.T) {
 		for i, replica := range c.replicas {
 			text += fmt.Sprintf("slave%d:ip=::1,port=1,%s\r\n", i, replica)
 		}
-		if got := takeCensus(parseInfo(text)); got != (census{"abc", "xyz", c.want}) {
+		if got := parseReplication(parseInfo(text)); got != (replication{"abc", "xyz", c.want}) {
 			t.Errorf("%s: got %+v, want %d", c.name, got, c.want)
 		}
 	}
@@ -44,20 +44,20 @@ func TestQuorum(t *testing.T) {
 	for _, step := range []struct {
 		name  string
 		after time.Duration
-		seen  census
+		seen  replication
 		want  int
 	}{
-		{"the first census", 0, census{"a", "0", 1}, 1},
-		{"a new replica counts at once", 0, census{"a", "0", 2}, 2},
-		{"one that left still counts", time.Hour, census{"a", "0", 1}, 2},
-		{"it is back", grace / 2, census{"a", "0", 2}, 2},
-		{"it leaves again, with a new grace", grace, census{"a", "0", 1}, 2},
-		{"the grace is nearly over", grace - 1, census{"a", "0", 1}, 2},
-		{"the grace is over", 1, census{"a", "0", 1}, 1},
-		{"a promoted replica starts afresh", 0, census{"b", "a", 0}, 0},
-		{"its replica joins", 0, census{"b", "a", 1}, 1},
-		{"and leaves, with a grace", 0, census{"b", "a", 0}, 1},
-		{"a restart is no excuse", 0, census{"c", "0", 0}, 1},
+		{"the first report", 0, replication{"a", "0", 1}, 1},
+		{"a new replica counts at once", 0, replication{"a", "0", 2}, 2},
+		{"one that left still counts", time.Hour, replication{"a", "0", 1}, 2},
+		{"it is back", grace / 2, replication{"a", "0", 2}, 2},
+		{"it leaves again, with a new grace", grace, replication{"a", "0", 1}, 2},
+		{"the grace is nearly over", grace - 1, replication{"a", "0", 1}, 2},
+		{"the grace is over", 1, replication{"a", "0", 1}, 1},
+		{"a promoted replica starts afresh", 0, replication{"b", "a", 0}, 0},
+		{"its replica joins", 0, replication{"b", "a", 1}, 1},
+		{"and leaves, with a grace", 0, replication{"b", "a", 0}, 1},
+		{"a restart is no excuse", 0, replication{"c", "0", 0}, 1},
 	} {
 		now = now.Add(step.after)
 		if got := q.update(step.seen, now, now); got != step.want {

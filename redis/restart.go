@@ -76,7 +76,7 @@ func (p *primary) probe(ctx context.Context, section string) (status, error) {
 	// The server subtracts whole seconds, so it may have started at the end of one.
 	s.uptime = time.Duration(s.number("uptime_in_seconds")-1)*time.Second + time.Duration(s.number("server_time_usec")%1e6)*time.Microsecond
 	if s.info["role"] != "" {
-		p.quorum.update(takeCensus(s.info), sent, time.Now())
+		p.quorum.update(parseReplication(s.info), sent, time.Now())
 	}
 	return s, p.restoreIfRestarted(s, sent)
 }

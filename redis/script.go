@@ -96,23 +96,23 @@ type operation struct {
 	// timed says that it reads the server's clock, and expires that it must change
 	// nothing once its context's deadline has passed.
 	timed, expires bool
-	// promises reports whether a call's reply is one that replicas must confirm.
+	// needsReplicas reports whether a call's reply is one that replicas must confirm.
 	// It is nil if none is.
-	promises func(*call) bool
+	needsReplicas func(*call) bool
 }
 
 var (
-	acquireOp = &operation{name: "acquire", script: gatedScript, width: 2, timed: true, expires: true, promises: (*call).granted}
-	extendOp  = &operation{name: "extend", script: holderScript, width: 1, promises: (*call).done}
+	acquireOp = &operation{name: "acquire", script: gatedScript, width: 2, timed: true, expires: true, needsReplicas: (*call).granted}
+	extendOp  = &operation{name: "extend", script: holderScript, width: 1, needsReplicas: (*call).done}
 	// A lock whose release is lost in a failover just lasts longer. One whose
 	// hold is lost may end too soon.
 	releaseOp     = &operation{name: "release", script: holderScript, width: 1}
-	holdOp        = &operation{name: "release", script: holderScript, width: 1, promises: (*call).held}
+	holdOp        = &operation{name: "release", script: holderScript, width: 1, needsReplicas: (*call).held}
 	inspectOp     = &operation{name: "inspect", script: gatedScript, width: 4, timed: true}
 	unlockOp      = &operation{name: "unlock", script: gatedScript, width: 1}
 	pruneOp       = &operation{name: "prune", script: gatedScript, width: 1}
 	readRunsOp    = &operation{name: "read_runs", script: gatedScript, width: 2}
-	writeRunsOp   = &operation{name: "write_runs", script: gatedScript, width: 1, timed: true, promises: (*call).done}
+	writeRunsOp   = &operation{name: "write_runs", script: gatedScript, width: 1, timed: true, needsReplicas: (*call).done}
 	restoreOp     = &operation{name: "restore", script: holderScript, width: 1, timed: true, expires: true}
 	restoreRunsOp = &operation{name: "restore_runs", script: holderScript, width: 1}
 )

@@ -22,6 +22,8 @@ jobs:
       SHEDLOCK_TEST_SOURCE: local
     steps:
       - uses: actions/checkout@v4
+        with:
+          fetch-depth: 0 # The upgrade test builds an earlier commit.
       - uses: actions/setup-go@v5
         with:
           go-version: 1.26.x

@@ -41,6 +41,16 @@ func TestForeignValuesAreErrors(t *testing.T) {
 	must(t, err)
 	_, err = p.Inspect(t.Context(), "other")
 	wantError(t, err, "is not a token and a tick")
+
+	for i := range 50 {
+		_, err := executor(p).Acquire(t.Context(), shedlock.Config{Name: fmt.Sprint("more", i), AtMostFor: time.Hour})
+		must(t, err)
+	}
+	listed := 0
+	err = p.(shedlock.Lister).List(t.Context(), "", func(page []shedlock.Record) error { listed += len(page); return nil })
+	if wantError(t, err, "is not a token and a tick"); listed != 51 {
+		t.Errorf("listed %d of 51 locks", listed)
+	}
 }
 
 func TestTickOutlivesJavasDeletionUntilPruned(t *testing.T) {

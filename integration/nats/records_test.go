@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -122,4 +123,18 @@ func TestCheck(t *testing.T) {
 	f.create(jetstream.KeyValueConfig{Storage: jetstream.MemoryStorage, TTL: time.Hour})
 	f.finds(p, "storage", shedlock.Warning, "in memory")
 	f.finds(p, "retention", shedlock.Danger, "TTL of 1h")
+}
+
+func TestForeignValueHidesNoLock(t *testing.T) {
+	f := setUp(t)
+	kv := f.create(jetstream.KeyValueConfig{})
+	_, err := kv.PutString(t.Context(), "other", "no lock")
+	f.OK(err)
+	p := f.open(f.server.URL)
+	f.Take(p, "job")
+	var listed []shedlock.Record
+	err = p.List(t.Context(), "", func(page []shedlock.Record) error { listed = append(listed, page...); return nil })
+	if len(listed) != 1 || listed[0].Name != "job" || err == nil || !strings.Contains(err.Error(), "key other") {
+		t.Errorf("got %+v, %v; want the lock, and an error that names the other key", listed, err)
+	}
 }

@@ -74,7 +74,8 @@ func (q *Queue[Q, R]) sendHalves(shared context.Context, minWait time.Duration, 
 		go func() { ended <- send(half) }()
 	}
 	if <-ended == nil {
-		defer time.AfterFunc(max(2*time.Since(start), minWait), cancel).Stop()
+		timer := time.AfterFunc(max(2*time.Since(start), minWait), cancel)
+		defer timer.Stop()
 	}
 	<-ended
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/shedlock-go/shedlock"
 	"github.com/shedlock-go/shedlock/internal/retry"
 	"github.com/shedlock-go/shedlock/providers/rules"
+	"github.com/shedlock-go/shedlock/providers/storeutil"
 )
 
 // Acquire implements [shedlock.Provider].
@@ -86,12 +87,12 @@ type prefetched[V comparable] struct {
 
 // Prefetch implements [shedlock.Prefetcher].
 func (p *Provider[V]) Prefetch(ctx context.Context, names []string) ([]any, error) {
-	updates := each(names, func(name string) *update[V] { return &update[V]{name: name} })
+	updates := storeutil.Map(names, func(name string) *update[V] { return &update[V]{name: name} })
 	now, err := p.read(ctx, updates)
 	if err != nil {
 		return nil, err
 	}
-	return each(updates, func(u *update[V]) any {
+	return storeutil.Map(updates, func(u *update[V]) any {
 		// Whether a lock has run out is judged only together with a read of it.
 		if u.err != nil || u.item.Entry.Live(now) {
 			return nil

@@ -24,6 +24,7 @@ import (
 
 	"github.com/shedlock-go/shedlock"
 	"github.com/shedlock-go/shedlock/providers/rules"
+	"github.com/shedlock-go/shedlock/providers/storeutil"
 )
 
 // ErrConflict is a store's answer to a write whose condition does not hold.
@@ -99,14 +100,14 @@ type unbatched[V comparable] struct{ Store[V] }
 func (unbatched[V]) BatchLimits() (size, inFlight int) { return 1, 0 }
 
 func (s unbatched[V]) GetBatch(ctx context.Context, names []string) ([]Result[V], error) {
-	return each(names, func(name string) (r Result[V]) {
+	return storeutil.Map(names, func(name string) (r Result[V]) {
 		r.Item, r.Err = s.Get(ctx, name)
 		return r
 	}), nil
 }
 
 func (s unbatched[V]) SwapBatch(ctx context.Context, items []Item[V], _ rules.Now) ([]Result[V], error) {
-	return each(items, func(it Item[V]) (r Result[V]) {
+	return storeutil.Map(items, func(it Item[V]) (r Result[V]) {
 		if it.exists() {
 			r.Item, r.Err = s.Swap(ctx, it.Name, it.Entry, it.Version)
 		} else {
@@ -119,13 +120,4 @@ func (s unbatched[V]) SwapBatch(ctx context.Context, items []Item[V], _ rules.No
 func (it Item[V]) exists() bool {
 	var none V
 	return it.Version != none
-}
-
-// each returns what f makes of each element.
-func each[T, R any](in []T, f func(T) R) []R {
-	out := make([]R, len(in))
-	for i, element := range in {
-		out[i] = f(element)
-	}
-	return out
 }

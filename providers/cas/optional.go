@@ -6,6 +6,7 @@ import (
 
 	"github.com/shedlock-go/shedlock"
 	"github.com/shedlock-go/shedlock/providers/rules"
+	"github.com/shedlock-go/shedlock/providers/storeutil"
 )
 
 // Batcher is a [Provider] that is also a [shedlock.Batcher] and a
@@ -27,12 +28,12 @@ func (b *Batcher[V]) AcquireBatch(ctx context.Context, cs []shedlock.Claim) ([]s
 
 // ExtendBatch implements [shedlock.Batcher].
 func (b *Batcher[V]) ExtendBatch(ctx context.Context, es []shedlock.Extension) ([]error, error) {
-	return b.applyEach(ctx, each(es, extension[V])...)
+	return b.applyEach(ctx, storeutil.Map(es, extension[V])...)
 }
 
 // ReleaseBatch implements [shedlock.Batcher].
 func (b *Batcher[V]) ReleaseBatch(ctx context.Context, rs []shedlock.Release) ([]error, error) {
-	return b.applyEach(ctx, each(rs, release[V])...)
+	return b.applyEach(ctx, storeutil.Map(rs, release[V])...)
 }
 
 // InspectBatch implements [shedlock.BatchInspector].
@@ -62,12 +63,12 @@ func (Pruner[V]) Prunable(seen shedlock.Record) bool { return !seen.Held }
 
 // Prune implements [shedlock.Pruner].
 func (p Pruner[V]) Prune(ctx context.Context, seen []shedlock.Record) ([]bool, error) {
-	updates := each(seen, func(r shedlock.Record) *update[V] { return &update[V]{name: r.Name} })
+	updates := storeutil.Map(seen, func(r shedlock.Record) *update[V] { return &update[V]{name: r.Name} })
 	now, err := p.provider.readAll(ctx, updates)
 	if err != nil {
 		return nil, err
 	}
-	return attempt(len(seen), func(i int) error {
+	return writeEach(len(seen), func(i int) error {
 		it := updates[i].item
 		if !it.exists() || !rules.Prune(it.Entry, now, seen[i]) {
 			return ErrConflict
@@ -110,11 +111,11 @@ func (r Runs) ReadRuns(ctx context.Context, names []string) ([]shedlock.RunRecor
 
 // SwapRuns implements [shedlock.RunStore].
 func (r Runs) SwapRuns(ctx context.Context, records []shedlock.RunRecord) ([]bool, error) {
-	return attempt(len(records), func(i int) error { return r.store.SwapRun(ctx, records[i]) })
+	return writeEach(len(records), func(i int) error { return r.store.SwapRun(ctx, records[i]) })
 }
 
-// attempt makes n conditional writes, and reports which met no conflict.
-func attempt(n int, write func(i int) error) ([]bool, error) {
+// writeEach makes n conditional writes, and reports which met no conflict.
+func writeEach(n int, write func(i int) error) ([]bool, error) {
 	written := make([]bool, n)
 	err := parallel(n, func(i int) error {
 		err := write(i)

@@ -54,19 +54,19 @@ func (p *Provider[V]) List(ctx context.Context, prefix string, page func([]shedl
 		if !known && len(items) > 0 {
 			return errNoTime
 		}
-		err := page(each(items, func(it Item[V]) shedlock.Record { return it.Entry.Record(it.Name, now) }))
+		err := page(storeutil.Map(items, func(it Item[V]) shedlock.Record { return it.Entry.Record(it.Name, now) }))
 		start = time.Now()
 		return err
 	})
 }
 
 func (p *Provider[V]) inspect(ctx context.Context, names []string) ([]shedlock.Record, error) {
-	updates := each(names, func(name string) *update[V] { return &update[V]{name: name} })
+	updates := storeutil.Map(names, func(name string) *update[V] { return &update[V]{name: name} })
 	now, err := p.readAll(ctx, updates)
 	if err != nil {
 		return nil, err
 	}
-	return each(updates, func(u *update[V]) shedlock.Record { return u.item.Entry.Record(u.name, now) }), nil
+	return storeutil.Map(updates, func(u *update[V]) shedlock.Record { return u.item.Entry.Record(u.name, now) }), nil
 }
 
 // readAll is read for calls that fail as a whole if one record cannot be read.
@@ -85,7 +85,7 @@ func (p *Provider[V]) applyEach(ctx context.Context, updates ...*update[V]) ([]e
 	if err := p.apply(ctx, updates...); err != nil {
 		return nil, err
 	}
-	return each(updates, func(u *update[V]) error { return u.err }), nil
+	return storeutil.Map(updates, func(u *update[V]) error { return u.err }), nil
 }
 
 func extension[V comparable](x shedlock.Extension) *update[V] {

@@ -83,7 +83,7 @@ func (p *Provider[V]) read(ctx context.Context, updates []*update[V]) (rules.Now
 		return now, nil
 	}
 	sent := time.Now()
-	results, err := p.store.GetBatch(ctx, each(unread, func(u *update[V]) string { return u.name }))
+	results, err := p.store.GetBatch(ctx, storeutil.Map(unread, func(u *update[V]) string { return u.name }))
 	if err != nil {
 		return rules.Now{}, err
 	}
@@ -126,7 +126,7 @@ func decide[V comparable](updates []*update[V], now rules.Now) (writes []*update
 }
 
 func (p *Provider[V]) write(ctx context.Context, updates []*update[V], now rules.Now, shared bool) ([]Result[V], error) {
-	items := each(updates, func(u *update[V]) Item[V] { return Item[V]{u.name, *u.next, u.item.Version} })
+	items := storeutil.Map(updates, func(u *update[V]) Item[V] { return Item[V]{u.name, *u.next, u.item.Version} })
 	if shared {
 		return p.store.SwapBatch(ctx, items, now)
 	}

@@ -190,9 +190,9 @@ func checkBatchBadName(f *fixture) {
 	})
 }
 
-// checkBatchCrowd has three nodes ask, each twice and in its own order, for
+// checkBatchContention has three nodes ask, each twice and in its own order, for
 // many new names, and then again for the same ones.
-func checkBatchCrowd(f *fixture) {
+func checkBatchContention(f *fixture) {
 	f.batcher()
 	const names = 150
 	execs := []*shedlock.Executor{f.executor(f.a), f.executor(f.b), f.executor(f.c)}

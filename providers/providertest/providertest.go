@@ -128,7 +128,7 @@ func loadChecks() []check {
 		{"Batch", checkBatch},
 		{"BatchTicks", checkBatchTicks},
 		{"BatchBadName", checkBatchBadName},
-		{"BatchCrowd", checkBatchCrowd},
+		{"BatchContention", checkBatchContention},
 		{"InspectBatch", checkInspectBatch},
 		{"RunRecordNames", checkRunRecordNames},
 		{"RunRecordRace", checkRunRecordRace},

@@ -16,6 +16,15 @@ func Only(errs []error, err error) error {
 	return errs[0]
 }
 
+// Map returns f's result for each element.
+func Map[E, R any](elements []E, f func(E) R) []R {
+	results := make([]R, len(elements))
+	for i, e := range elements {
+		results[i] = f(e)
+	}
+	return results
+}
+
 // Healthy returns a finding that needs no action.
 func Healthy(check, format string, args ...any) shedlock.Finding {
 	return shedlock.Finding{Check: check, Severity: shedlock.Healthy, Detail: fmt.Sprintf(format, args...)}

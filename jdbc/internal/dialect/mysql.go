@@ -11,6 +11,8 @@ import (
 	"strings"
 	"time"
 	"unicode"
+
+	"github.com/shedlock-go/shedlock/providers/storeutil"
 )
 
 // MySQL is the dialect of MySQL and MariaDB. Its statements carry their values
@@ -113,7 +115,9 @@ func (MySQL) Literal(text string) string {
 	return "'" + text + "'"
 }
 
-func (d MySQL) literals(texts []string) string { return strings.Join(each(texts, d.Literal), ",") }
+func (d MySQL) literals(texts []string) string {
+	return strings.Join(storeutil.Map(texts, d.Literal), ",")
+}
 
 // Describe implements [Dialect]. A user without rights gets an error, whether
 // or not the table exists.
@@ -292,7 +296,7 @@ func (d MySQL) Update(ctx context.Context, conn *sql.Conn, t *Table, changes []C
 
 // Insert implements [Dialect].
 func (d MySQL) Insert(ctx context.Context, conn *sql.Conn, t *Table, changes []Change, deadline time.Time) (bool, error) {
-	statement := d.Verb("INSERT") + t.into(d) + " VALUES " + strings.Join(each(changes, func(c Change) string {
+	statement := d.Verb("INSERT") + t.into(d) + " VALUES " + strings.Join(storeutil.Map(changes, func(c Change) string {
 		return "(" + t.insertList(d, d.Literal(c.Key), func(field int) string { return d.Literal(c.Values[field]) }) + ")"
 	}), ", ")
 	if len(changes) > 1 {

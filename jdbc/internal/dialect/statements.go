@@ -9,6 +9,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/shedlock-go/shedlock/providers/storeutil"
 )
 
 // A Snapshot is what one statement read.
@@ -85,7 +87,7 @@ func selectWithHeadings(ctx context.Context, conn *sql.Conn, query string, args 
 		if err := rows.Scan(dest...); err != nil {
 			return nil, nil, err
 		}
-		found = append(found, Row{cells[0].String, each(cells[1:], func(c sql.NullString) string { return c.String })})
+		found = append(found, Row{cells[0].String, storeutil.Map(cells[1:], func(c sql.NullString) string { return c.String })})
 	}
 	return headings[1:], found, rows.Err()
 }

@@ -5,6 +5,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/shedlock-go/shedlock/providers/storeutil"
 )
 
 // A Table says how to read and write the rows of a table. All values travel as
@@ -164,23 +166,16 @@ func changeColumns(fields int) string {
 
 func changeColumn(field int) string { return "shedlock_" + strconv.Itoa(field) }
 
-// each returns a text for each item.
-func each[T any](items []T, text func(T) string) []string {
-	texts := make([]string, len(items))
-	for i, item := range items {
-		texts[i] = text(item)
-	}
-	return texts
+func keysOf(changes []Change) []string {
+	return storeutil.Map(changes, func(c Change) string { return c.Key })
 }
 
-func keysOf(changes []Change) []string { return each(changes, func(c Change) string { return c.Key }) }
-
 func versionsOf(changes []Change) []string {
-	return each(changes, func(c Change) string { return c.Version })
+	return storeutil.Map(changes, func(c Change) string { return c.Version })
 }
 
 func valuesOf(changes []Change, field int) []string {
-	return each(changes, func(c Change) string { return c.Values[field] })
+	return storeutil.Map(changes, func(c Change) string { return c.Values[field] })
 }
 
 var likeEscaper = strings.NewReplacer("!", "!!", "%", "!%", "_", "!_")
