@@ -180,9 +180,12 @@ type Release struct {
 	// Abandon says that the grant started no task; Hold is then zero. Besides
 	// freeing the lock, put the last tick back to what the claim found. Do that
 	// also if the lock has expired, as long as nobody acquired it since, and
-	// return nil. The claim may not have landed: then leave the lock and its
-	// tick as they are, and return [ErrLost]. A store that cannot refuse a late
-	// claim should also make that claim's write fail, as by raising the version.
+	// return nil. A store that deletes ended locks may overlook an acquisition
+	// that had no tick and is over.
+	//
+	// The claim may not have landed: then leave the lock and its tick as they are,
+	// and return [ErrLost]. A store that cannot refuse a late claim should also
+	// make that claim's write fail, as by raising the version.
 	Abandon bool
 }
 

@@ -317,3 +317,29 @@ func TestDefaultRetryDelayFitsAShortPeriod(t *testing.T) {
 		})
 	}
 }
+
+// Redis and etcd keep the owner of the last tick through its retries. So a winner
+// that was cut off can give the tick back after another node has run it.
+func TestTickThatIsGivenBackAfterItsRetryStopsNothing(t *testing.T) {
+	for _, catchUp := range []int{0, 10} {
+		for _, restart := range []bool{false, true} {
+			simulate(t, func(c *cluster) {
+				job := schedule.Job{Name: "j", FixedRate: hour, CatchUp: catchUp, Retries: 3}
+				c.latency = 10 * ms
+				n := c.start(job)
+				c.until(2*hour + minute)
+				c.ok(c.store.Unlock(c.Context(), must(c.store.Inspect(c.Context(), "j")), true))
+				grant := shedlock.Grant{Name: "j", Owner: "other"}
+				must(c.store.Acquire(c.Context(), shedlock.Claim{Name: "j", Owner: grant.Owner, For: minute, Tick: c.epoch.Add(hour)}))
+				c.ok(c.store.Release(c.Context(), shedlock.Release{Grant: grant}))
+				if restart {
+					c.ok(n.stop())
+					c.start(job)
+				}
+				c.until(4*hour + minute)
+				c.wantTicks("j", series(hour, hour, 4)...)
+				c.wantMissed(hour)
+			})
+		}
+	}
+}

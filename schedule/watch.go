@@ -215,7 +215,10 @@ func (s *Scheduler) watchOthers(j *job, c *settings, tick time.Time, err error) 
 		s.reviewIn(j, c.poll(), never)
 	case errors.Is(err, shedlock.ErrTickDone):
 		s.tickGranted(j)
-		j.watch.lostTick = tick
+		// If only the record has the tick, it has run and was given back already.
+		if refusal == nil || !refusal.LastTick.Before(tick) {
+			j.watch.lostTick = tick
+		}
 		s.reviewIn(j, c.poll(), max(0, tick.Add(c.lease/2).Sub(s.clock.now())))
 	case refusal != nil && refusal.Left > 0:
 		s.reviewIn(j, min(refusal.Left, c.poll()), refusal.Left)

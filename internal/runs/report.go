@@ -87,9 +87,13 @@ type Missed struct {
 
 // TakeMissed makes reporter responsible for the missed ticks after lastTick and
 // up to the time given. It returns the time after which they are its to report,
-// which is later than lastTick if the schedule changed or some were reported.
+// which is later than lastTick if the schedule changed, or some ran or were reported.
 func (r *Record) TakeMissed(reporter string, lastTick, to Time) (from Time) {
 	from = max(lastTick, r.Changed)
+	// A winner that was cut off can give its tick back after another node's retry.
+	if ran := r.latest(func(run *Run) bool { return !run.Manual && run.Tick <= to }); ran != nil {
+		from = max(from, ran.Tick)
+	}
 	switch m := r.Missed; {
 	case m.Reporter == reporter:
 		return m.From
