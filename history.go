@@ -138,7 +138,7 @@ func (e *Executor) statusOfListed(ctx context.Context, lock Record) Status {
 		return Status{Record: lock, RunsErr: err}
 	}
 	if v.Locks() == 1 {
-		if v.observe([]Record{lock}, v.now); !v.interrupted {
+		if v.observe([]Record{lock}); !v.interrupted {
 			return v.status()
 		}
 	}

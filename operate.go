@@ -29,7 +29,7 @@ func (e *Executor) inspect(ctx context.Context, name string) (Record, error) {
 	if r.Err != nil {
 		return Record{}, storeError(ctx, "inspect", name, r.Err)
 	}
-	e.recorder.observeClock(r.Value.Now, sent)
+	e.recorder.clock.Observe(r.Value.Now, sent, time.Now())
 	r.Value.Name = name
 	return r.Value, nil
 }

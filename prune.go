@@ -69,7 +69,7 @@ func (e *Executor) prune(ctx context.Context, c PruneConfig, deletions operation
 	} else if err != nil {
 		return false, err
 	}
-	if unused := v.Unused(lockOf(lock), e.recorder.ago(c.OlderThan)); !unused || c.DryRun {
+	if unused := v.Unused(lockOf(lock), e.recorder.now().Add(-c.OlderThan)); !unused || c.DryRun {
 		return unused, nil
 	}
 	reply := deletions.call(ctx, time.Now(), lock)

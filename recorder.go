@@ -12,13 +12,9 @@ import (
 	"github.com/shedlock-go/shedlock/internal/wallclock"
 )
 
-const (
-	// unsupportedFor is how long runs go unrecorded once the store has said that
-	// it has no room. Then it is asked again, as a table may have been created.
-	unsupportedFor = time.Minute
-	// clockTolerance is how far the store's clock may be off and count as the node's.
-	clockTolerance = 250 * time.Millisecond
-)
+// unsupportedFor is how long runs go unrecorded once the store has said that
+// it has no room. Then it is asked again, as a table may have been created.
+const unsupportedFor = time.Minute
 
 var errNoRunStore = fmt.Errorf("this provider keeps no run records: %w", errors.ErrUnsupported)
 
@@ -37,9 +33,8 @@ type recorder struct {
 	// refused is the store's latest refusal to keep run records.
 	refused atomic.Pointer[refusedRecords]
 	warned  atomic.Bool
-	// skew is how far the store's clock is ahead of this node's.
-	skew   atomic.Int64
-	claims claimsInFlight
+	clock   runs.Clock
+	claims  claimsInFlight
 }
 
 type refusedRecords struct {
@@ -56,24 +51,7 @@ func (r *recorder) bind(e *Executor) {
 	}
 }
 
-// observeClock notes the store's time, from the reply to a call that began at sent.
-func (r *recorder) observeClock(storeTime, sent time.Time) {
-	if storeTime.IsZero() {
-		return
-	}
-	uncertainty := time.Since(sent) / 2
-	skew := time.Until(storeTime.Round(0).Add(uncertainty))
-	if (skew - time.Duration(r.skew.Load())).Abs() > clockTolerance+uncertainty {
-		r.skew.Store(int64(skew))
-	}
-}
-
-// now returns the time that records go by: the store's, so that nodes agree.
-func (r *recorder) now() runs.Time { return r.ago(0) }
-
-func (r *recorder) ago(d time.Duration) runs.Time {
-	return runs.At(time.Now().Add(time.Duration(r.skew.Load()) - d))
-}
+func (r *recorder) now() runs.Time { return r.clock.At(time.Now()) }
 
 // Available implements [runs.Recorder].
 func (r *recorder) Available() error {

@@ -89,7 +89,7 @@ func (a *attempt) admit(ctx context.Context) error {
 	var reports []runs.Run
 	reporter := newReporter()
 	v, err = a.update(&a.lock.ctx, a.job.Name, func(v *view) {
-		a.run.Started = a.ago(time.Since(a.started))
+		a.run.Started = v.timeOf(a.started)
 		v.TakeOver(&a.run, v.now)
 		a.giveUp(v, runs.At(lastTick))
 		if verdict = v.Admit(&a.job.Policy, &a.run, runs.At(lastTick), v.now); verdict == runs.Admitted {

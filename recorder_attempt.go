@@ -116,7 +116,7 @@ func (a *attempt) writeStart(ctx context.Context, run runs.Run) {
 // start adds run to a record that was just read, if it is not there. It reports
 // whether the lock is in force, and so was when the record was read.
 func (a *attempt) start(v *view, run *runs.Run) (holding bool) {
-	run.Started = a.ago(time.Since(a.started))
+	run.Started = v.timeOf(a.started)
 	if holding = a.lock.lease.check(a.lock) == nil; holding {
 		v.TakeOver(run, v.now)
 	}
@@ -151,7 +151,7 @@ func (a *attempt) end(ctx context.Context) {
 	reporter := newReporter()
 	write := func(v *view) {
 		holding := a.start(v, &a.run)
-		a.run.Ended = a.ago(time.Since(a.ended))
+		a.run.Ended = v.timeOf(a.ended)
 		v.End(a.run, holding)
 		a.giveUp(v, a.run.Tick)
 		a.reports, hold = a.takeReports(v, reporter), v.Release(&a.job.Policy, a.run, delay, v.now)
@@ -170,7 +170,8 @@ func (a *attempt) end(ctx context.Context) {
 		a.reports, a.needsReview, hold = nil, true, 0
 	case err != nil || a.unrecorded != nil:
 		// No other node will hear of the run, so this one reports what a record would have.
-		own := &view{now: a.now()}
+		own := new(view)
+		own.readClock(&a.clock)
 		write(own)
 		own.GiveUp(&runs.Policy{}, 0, own.now)
 		a.unrecorded, a.reports = cmp.Or(a.unrecorded, err), a.takeReports(own, reporter)

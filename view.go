@@ -19,7 +19,9 @@ type view struct {
 	stored RunRecord
 	// damage says why the stored record was not understood. Record is then empty.
 	damage error
+	// now is the store's time at moment.
 	now    runs.Time
+	moment time.Time
 
 	lock  Record
 	locks []runs.Lock
@@ -30,11 +32,18 @@ type view struct {
 }
 
 func (r *recorder) load(ctx context.Context, name string) (*view, error) {
+	if r.clock.Stale(time.Now()) {
+		// This reads the store's clock.
+		if _, err := r.e.inspect(ctx, name); err != nil {
+			return nil, err
+		}
+	}
 	stored, err := r.read(ctx, name)
 	if err != nil {
 		return nil, err
 	}
-	v := &view{stored: stored, now: r.now()}
+	v := &view{stored: stored}
+	v.readClock(&r.clock)
 	if v.Record, err = runs.Decode(stored.Data); err != nil {
 		v.damage = &StoreError{Op: "record", Name: name, Err: fmt.Errorf("the run record is damaged, and the next run starts a new one: %w", err)}
 	}
@@ -53,16 +62,26 @@ func (r *recorder) loadWithLocks(ctx context.Context, name string) (*view, error
 	if err := cmp.Or(errs...); err != nil {
 		return nil, err
 	}
-	v.observe(records, r.now())
+	v.readClock(&r.clock)
+	v.observe(records)
 	return v, nil
 }
 
-func (v *view) observe(records []Record, now runs.Time) {
-	v.lock, v.now = records[0], now
+func (v *view) readClock(c *runs.Clock) {
+	v.moment = time.Now()
+	v.now = c.At(v.moment)
+}
+
+// timeOf returns the store's time at t. It counts from v.now, as the clock may have
+// been corrected since: a run would then seem to end in the future, and keep its lock.
+func (v *view) timeOf(t time.Time) runs.Time { return v.now.Add(t.Sub(v.moment)) }
+
+func (v *view) observe(records []Record) {
+	v.lock = records[0]
 	for _, record := range records {
 		v.locks = append(v.locks, lockOf(record))
 	}
-	v.interrupted = v.Observe(v.locks, now)
+	v.interrupted = v.Observe(v.locks, v.now)
 }
 
 func lockOf(r Record) runs.Lock {
