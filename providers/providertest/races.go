@@ -1,6 +1,7 @@
 package providertest
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"sync"
@@ -55,16 +56,22 @@ func checkRace(f *fixture) {
 // nothing. On a store with whole seconds it has no hold, which would take hours.
 func checkCounters(f *fixture) {
 	var counters, tokens [2]atomic.Int64
-	c := shedlock.Config{AtMostFor: long, Wait: 4 * patience}
+	c := shedlock.Config{AtMostFor: long, Wait: long}
 	if f.traits.Slack == 0 {
 		c.AtLeastFor = 5 * time.Millisecond
 	}
+	// A slow store may take its time, as long as one increment follows another.
+	ctx, cancel := context.WithCancelCause(f.Context())
+	defer cancel(nil)
+	stuck := time.AfterFunc(2*patience, func() { cancel(fmt.Errorf("no task started for %v", 2*patience)) })
+	defer stuck.Stop()
 	increments := [8]int64{10, 100, 100, 100, 100, 100, 100, 100}
 	f.together(len(increments), func(i int, p shedlock.Provider) {
 		exec, counter, c := f.executor(p), &counters[i%2], c
 		c.Name = fmt.Sprint(f.name, i%2)
 		for range increments[i] {
-			ran, err := exec.Run(f.ctx, c, func(ctx context.Context) error {
+			ran, err := exec.Run(ctx, c, func(ctx context.Context) error {
+				stuck.Reset(2 * patience)
 				n := counter.Load()
 				l, _ := shedlock.FromContext(ctx)
 				if last := tokens[i%2].Swap(l.Token()); last >= l.Token() {
@@ -75,7 +82,7 @@ func checkCounters(f *fixture) {
 				return nil
 			})
 			if !ran || err != nil {
-				f.Errorf("ran: %t, error: %v", ran, err)
+				f.Errorf("at count %d: ran: %t, error: %v", counter.Load(), ran, cmp.Or(context.Cause(ctx), err))
 				return
 			}
 		}
