@@ -5,6 +5,7 @@ package main
 import (
 	"errors"
 	"os"
+	"os/signal"
 	"strings"
 	"syscall"
 	"testing"
@@ -32,6 +33,10 @@ func (f *fixture) groupEndsBeforeLock() {
 
 func TestInterruptEndsGroupBeforeRelease(t *testing.T) {
 	t.Parallel()
+	// Under nohup the command would inherit the ignored signal. A handler is not inherited.
+	if signal.Ignored(syscall.SIGHUP) {
+		signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP)
+	}
 	for _, sig := range []syscall.Signal{syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP} {
 		t.Run(sig.String(), func(t *testing.T) {
 			f := newFixture(t)

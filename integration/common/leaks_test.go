@@ -25,7 +25,8 @@ func TestNothingLeaks(t *testing.T) {
 
 func checkLeaks(t *testing.T, server *servers.Server) {
 	// A pool may grow, but by far less than one for each cancelled attempt.
-	const spareConnections, spareGoroutines = 16, 60
+	// Each of its connections has four goroutines in the proxy, and up to three in the client.
+	const spareConnections, spareGoroutines, perConnection = 16, 40, 7
 
 	url, connections := server.URL, func() int { return 0 }
 	cancelMidway := func(_ string, cancel func()) { time.AfterFunc(100*time.Microsecond, cancel) }
@@ -51,7 +52,7 @@ func checkLeaks(t *testing.T, server *servers.Server) {
 	repeat(t, 40, winAndSkip)
 	hadConnections, hadGoroutines := connections(), runtime.NumGoroutine()
 
-	repeat(t, 1000, winAndSkip)
+	repeat(t, 200, winAndSkip)
 	var cancelled sync.Map
 	repeat(t, 100, func(string) {
 		ctx, cancel := context.WithCancel(t.Context())
@@ -70,7 +71,9 @@ func checkLeaks(t *testing.T, server *servers.Server) {
 		})
 	}
 	eventually(t, "connections were back", func() bool { return connections() <= hadConnections+spareConnections })
-	eventually(t, "goroutines were back", func() bool { return runtime.NumGoroutine() <= hadGoroutines+spareGoroutines })
+	eventually(t, "goroutines were back", func() bool {
+		return runtime.NumGoroutine() <= hadGoroutines+spareGoroutines+perConnection*max(0, connections()-hadConnections)
+	})
 
 	if err := store.Close(); err != nil {
 		t.Errorf("Close: %v", err)

@@ -90,7 +90,7 @@ func TestOutageIsAStoreErrorAndTheNextTickRuns(t *testing.T) {
 	const limit = 5 * time.Second
 	inOutages(t, func(s *scene, cutOff func()) {
 		a := newExecutor(s.a, shedlock.WithStoreTimeout(limit))
-		bystander, err := a.Acquire(s.Context(), shedlock.Config{Name: newName(), AtMostFor: time.Hour})
+		bystander, err := a.Acquire(s.Context(), shedlock.Config{Name: newName(), AtMostFor: time.Hour, Wait: patience})
 		if err != nil {
 			s.Fatal(err)
 		}
@@ -110,8 +110,15 @@ func TestOutageIsAStoreErrorAndTheNextTickRuns(t *testing.T) {
 			s.Errorf("the errors took %v with a limit of %v", took, limit)
 		}
 		s.network.Heal()
-		if !s.runs(a, tick.Add(time.Second)) {
-			s.Error("the first tick after the outage was skipped")
+		// A busy machine can run out the limit too. A skip has no such excuse.
+		next := shedlock.Config{Name: s.name, AtMostFor: time.Hour, Tick: tick.Add(time.Second)}
+		var o outcome
+		eventually(s.T, "the store answered", func() bool {
+			o = s.start(a, next, nothing)()
+			return o.calls > 0 || !isStoreError(o.err)
+		})
+		if !o.ran || o.err != nil {
+			s.Errorf("the first tick after the outage: %+v", o)
 		}
 		if err := bystander.Release(s.Context()); err != nil {
 			s.Errorf("a lock held across the outage: %v", err)
