@@ -3,7 +3,7 @@
 # ARGS goes to go test, or to the program that a target runs.
 ARGS ?=
 VERSION ?= $(shell git describe --tags --match 'v*' --always --dirty 2>/dev/null || echo dev)
-GOLANGCI_LINT ?= $(or $(shell command -v golangci-lint),go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2)
+GOLANGCI_LINT ?= go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.16.0
 
 .PHONY: test test-containers test-install lint cross dist tidy bench chaos
 
@@ -20,12 +20,8 @@ lint:
 	go vet work
 	$(GOLANGCI_LINT) run $$(go list -m -f '{{.Dir}}/...')
 
-# Only checks that the command compiles and links, so nothing is optimized.
 cross:
-	for target in darwin/arm64 windows/amd64; do \
-		CGO_ENABLED=0 GOOS=$${target%/*} GOARCH=$${target#*/} \
-			go build -gcflags='all=-N -l -dwarf=false' -ldflags=-w -o /dev/null ./cmd/shedlock || exit; \
-	done
+	scripts/cross.sh
 
 # ARGS can choose among the systems, as in ARGS=linux/amd64.
 dist:

@@ -27,8 +27,17 @@ func buildReleased(t *testing.T) string {
 		t.Skipf("the git history with commit %s is needed: %v: %s", releasedCommit, err, out)
 	}
 	dir, err := servers.Cached("shedlock-"+releasedCommit, func(dir string) error {
-		const script = `git -C ../.. archive "$1" | tar -x -C "$2" && cd "$2" && GOWORK="$2/go.work" go build -buildvcs=false -o shedlock ./cmd/shedlock`
-		if out, err := exec.Command("sh", "-c", script, "sh", releasedCommit, dir).CombinedOutput(); err != nil {
+		// It gets today's versions of the stores' clients, which are already compiled.
+		const script = `cd ../..
+			git archive "$1" | tar -x -C "$2"
+			clients=$(go list -deps -f '{{with .Module}}{{if not .Main}}-require={{.Path}}@{{.Version}}{{end}}{{end}}' ./cmd/shedlock)
+			cat cmd/shedlock/go.sum >>"$2/cmd/shedlock/go.sum"
+			cd "$2"
+			export GOWORK="$2/go.work"
+			go work edit -go=1.27.0
+			go mod edit $clients cmd/shedlock/go.mod
+			go build -buildvcs=false -o shedlock ./cmd/shedlock`
+		if out, err := exec.Command("sh", "-ec", script, "sh", releasedCommit, dir).CombinedOutput(); err != nil {
 			return fmt.Errorf("build %s: %w\n%s", releasedCommit, err, out)
 		}
 		return nil
