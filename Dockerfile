@@ -1,6 +1,6 @@
 # An image with the command and a shell. Build your own on it, with your jobs' programs.
 
-FROM --platform=$BUILDPLATFORM golang:1.26 AS build
+FROM --platform=$BUILDPLATFORM golang:1.27 AS build
 ARG TARGETARCH
 ARG VERSION=dev
 WORKDIR /src

@@ -34,7 +34,7 @@ func BenchmarkProvider(b *testing.B) {
 		if _, err := p.Acquire(ctx, shedlock.Claim{Name: "job", Owner: "me", For: time.Minute}); err != nil {
 			b.Fatal(err)
 		}
-		if err := p.Release(ctx, shedlock.Release{Grant: shedlock.Grant{Name: "job", Owner: "me"}}); err != nil {
+		if err := p.Release(ctx, shedlock.Release{Name: "job", Owner: "me"}); err != nil {
 			b.Fatal(err)
 		}
 	}

@@ -22,14 +22,14 @@ type operation[Q, R any] struct {
 }
 
 // newOperation returns an operation whose calls go alone.
-func newOperation[Q, R any](e *Executor, one func(context.Context, Q) (R, error)) operation[Q, R] {
-	return newBatched(e, one, nil, nil)
+func (e *Executor) newOperation[Q, R any](one func(context.Context, Q) (R, error)) operation[Q, R] {
+	return e.newBatched(one, nil, nil)
 }
 
 // newBatched returns an operation whose calls, on a [Batcher], go to many if
 // they come together. The function name returns a request's lock name.
-func newBatched[Q, R any](
-	e *Executor, one func(context.Context, Q) (R, error),
+func (e *Executor) newBatched[Q, R any](
+	one func(context.Context, Q) (R, error),
 	many func(context.Context, []Q) ([]batch.Result[R], error), name func(Q) string,
 ) operation[Q, R] {
 	c := batch.Config[Q, R]{One: one, Key: name, Timeout: e.timeout}
@@ -62,19 +62,19 @@ func (e *Executor) bindLockOperations() {
 	p := e.provider
 	// The batch methods are called only if p has them.
 	b, _ := p.(Batcher)
-	e.claims = newBatched(e, p.Acquire, func(ctx context.Context, cs []Claim) ([]batch.Result[Answer], error) {
+	e.claims = e.newBatched(p.Acquire, func(ctx context.Context, cs []Claim) ([]batch.Result[Answer], error) {
 		answers, err := b.AcquireBatch(ctx, cs)
 		return results(answers, func(a BatchAnswer) (Answer, error) { return a.Answer, a.Err }), err
 	}, func(c Claim) string { return c.Name })
 
-	e.extensions = newBatched(e, func(ctx context.Context, x Extension) (lost, failed error) {
+	e.extensions = e.newBatched(func(ctx context.Context, x Extension) (lost, failed error) {
 		return splitLoss(p.Extend(ctx, x))
 	}, func(ctx context.Context, xs []Extension) ([]batch.Result[error], error) {
 		errs, err := b.ExtendBatch(ctx, xs)
 		return results(errs, splitLoss), err
 	}, func(x Extension) string { return x.Name })
 
-	e.releases = newBatched(e, func(ctx context.Context, r Release) (lost, failed error) {
+	e.releases = e.newBatched(func(ctx context.Context, r Release) (lost, failed error) {
 		return splitLoss(p.Release(ctx, r))
 	}, func(ctx context.Context, rs []Release) ([]batch.Result[error], error) {
 		errs, err := b.ReleaseBatch(ctx, rs)
@@ -82,19 +82,19 @@ func (e *Executor) bindLockOperations() {
 	}, func(r Release) string { return r.Name })
 	e.releases.delayed = delayedRelease
 
-	e.inspections = newOperation(e, p.Inspect)
+	e.inspections = e.newOperation(p.Inspect)
 	if inspector, ok := p.(BatchInspector); ok {
-		e.inspections = newBatched(e, p.Inspect, entrywise(inspector.InspectBatch), func(name string) string { return name })
+		e.inspections = e.newBatched(p.Inspect, entrywise(inspector.InspectBatch), func(name string) string { return name })
 	}
 	if prefetcher, ok := p.(Prefetcher); ok {
-		e.prefetches = newListOperation(e, prefetcher.Prefetch, func(name string) string { return name })
+		e.prefetches = e.newListOperation(prefetcher.Prefetch, func(name string) string { return name })
 	}
 }
 
 // newListOperation returns an operation for a provider's method that takes a
 // list of requests, be it of one.
-func newListOperation[Q, R any](e *Executor, method func(context.Context, []Q) ([]R, error), name func(Q) string) operation[Q, R] {
-	return newBatched(e, func(ctx context.Context, request Q) (result R, err error) {
+func (e *Executor) newListOperation[Q, R any](method func(context.Context, []Q) ([]R, error), name func(Q) string) operation[Q, R] {
+	return e.newBatched(func(ctx context.Context, request Q) (result R, err error) {
 		list, err := method(ctx, []Q{request})
 		if err != nil {
 			return result, err

@@ -14,7 +14,7 @@ import (
 func ExampleExecutor_RunTick() {
 	ctx, exec := context.Background(), shedlock.New(memory.New())
 	today := time.Now().Truncate(24 * time.Hour)
-	billing := shedlock.TickConfig{Config: shedlock.Config{Name: "billing", Tick: today}, Retries: 2}
+	billing := shedlock.TickConfig{Name: "billing", Tick: today, Retries: 2}
 
 	// Three starts for one tick, as by something that restarts a program which fails.
 	for _, result := range []error{errors.New("the gateway is down"), nil, nil} {

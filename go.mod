@@ -1,5 +1,5 @@
 module github.com/shedlock-go/shedlock
 
-go 1.26.0
+go 1.27.0
 
-require github.com/netresearch/go-cron v0.15.1
+require github.com/netresearch/go-cron v0.19.0

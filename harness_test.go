@@ -198,7 +198,7 @@ func inWorldOf(t *testing.T, batchSize int, test func(w *world)) {
 }
 
 func (w *world) now() time.Duration    { return time.Since(w.start) }
-func (w *world) until(d time.Duration) { time.Sleep(d - w.now()); synctest.Wait() }
+func (w *world) until(d time.Duration) { synctest.Sleep(d - w.now()) }
 
 func (w *world) kinds() (kinds []shedlock.EventKind) {
 	w.mu.Lock()

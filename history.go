@@ -119,7 +119,7 @@ func recordUnusable(err error) bool {
 // ListStatus is [Executor.List] with each lock's [Status]. It reads the run
 // records of a page together.
 func (e *Executor) ListStatus(ctx context.Context, prefix string) iter.Seq2[Status, error] {
-	return mapPages(ctx, e, prefix, func(r Record) (Status, bool, error) {
+	return e.mapPages(ctx, prefix, func(r Record) (Status, bool, error) {
 		status := e.statusOfListed(ctx, r)
 		if retry.IsTransient(status.RunsErr) || ctx.Err() != nil && status.RunsErr != nil {
 			return Status{}, false, status.RunsErr

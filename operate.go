@@ -42,7 +42,7 @@ func mayBePause(r Record) bool { return r.Held && lockOf(r).Marked() }
 // wraps [errors.ErrUnsupported] if the provider is not a [Lister]. The store
 // timeout applies to each page.
 func (e *Executor) List(ctx context.Context, prefix string) iter.Seq2[Record, error] {
-	return mapPages(ctx, e, prefix, func(r Record) (Record, bool, error) {
+	return e.mapPages(ctx, prefix, func(r Record) (Record, bool, error) {
 		if mayBePause(r) {
 			r = e.statusOfListed(ctx, r).Record
 		}
@@ -53,7 +53,7 @@ func (e *Executor) List(ctx context.Context, prefix string) iter.Seq2[Record, er
 // mapPages lists locks and yields what f makes of each, unless f drops it. It
 // calls f for a whole page at once, so that its store calls go together. The
 // first error is yielded after the rest of its page, and ends the listing.
-func mapPages[T any](ctx context.Context, e *Executor, prefix string, f func(Record) (result T, keep bool, err error)) iter.Seq2[T, error] {
+func (e *Executor) mapPages[T any](ctx context.Context, prefix string, f func(Record) (result T, keep bool, err error)) iter.Seq2[T, error] {
 	return func(yield func(T, error) bool) {
 		var failure error
 		stopped := false

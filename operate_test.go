@@ -102,7 +102,10 @@ func (stalling) List(ctx context.Context, _ string, page func([]shedlock.Record)
 func TestListLimitsTheStoreButNotTheReader(t *testing.T) {
 	inWorldOf(t, 0, func(w *world) {
 		exec := shedlock.New(stalling{w.store})
-		for range exec.List(w.ctx, "") {
+		for _, err := range exec.List(w.ctx, "") {
+			if err != nil {
+				w.Fatal(err)
+			}
 			break
 		}
 		var last error

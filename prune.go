@@ -40,14 +40,14 @@ func (e *Executor) Prune(ctx context.Context, c PruneConfig) iter.Seq2[Record, e
 	if err != nil {
 		return func(yield func(Record, error) bool) { yield(Record{}, err) }
 	}
-	deletions := newListOperation(e, pruner.Prune, func(r Record) string { return r.Name })
+	deletions := e.newListOperation(pruner.Prune, func(r Record) string { return r.Name })
 	return func(yield func(Record, error) bool) {
 		// This reads the store's clock, which ages go by.
 		if _, err := e.inspect(ctx, runs.HandoverRecord); err != nil {
 			yield(Record{}, err)
 			return
 		}
-		mapPages(ctx, e, c.Prefix, func(lock Record) (Record, bool, error) {
+		e.mapPages(ctx, c.Prefix, func(lock Record) (Record, bool, error) {
 			if lock.Held || !pruner.Prunable(lock) {
 				return lock, false, nil
 			}

@@ -46,8 +46,8 @@ func (r *recorder) bind(e *Executor) {
 	r.e = e
 	r.updates.inProgress, r.lockUpdates.inProgress = make(chan struct{}, e.fullLoad()), make(chan struct{}, e.fullLoad())
 	if store, ok := e.provider.(RunStore); ok && !e.traits.NoOwner {
-		r.reads = newListOperation(e, store.ReadRuns, func(name string) string { return name })
-		r.swaps = newListOperation(e, store.SwapRuns, func(record RunRecord) string { return record.Name })
+		r.reads = e.newListOperation(store.ReadRuns, func(name string) string { return name })
+		r.swaps = e.newListOperation(store.SwapRuns, func(record RunRecord) string { return record.Name })
 	}
 }
 

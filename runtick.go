@@ -49,8 +49,8 @@ func (e *Executor) RunTick(ctx context.Context, c TickConfig, task func(context.
 		return false, invalid("%s (%d) must be between 0 and %d", Field("Retries"), c.Retries, MaxRetries)
 	}
 	job := &runs.Job{
-		Policy: runs.Policy{AtLeastFor: c.AtLeastFor, Retries: c.Retries},
-		Name:   c.Name, AtMostFor: c.AtMostFor, KeepAlive: c.KeepAlive, Wait: c.Wait,
+		AtLeastFor: c.AtLeastFor, Retries: c.Retries,
+		Name: c.Name, AtMostFor: c.AtMostFor, KeepAlive: c.KeepAlive, Wait: c.Wait,
 		Stopping: func() bool { return true },
 		Report: func(run runs.Run) {
 			if run.Outcome == runs.Interrupted {

@@ -19,7 +19,7 @@ var errTask = errors.New("no luck")
 func fail(context.Context) error { return errTask }
 
 func (w *world) tickConfig(retries int) shedlock.TickConfig {
-	return shedlock.TickConfig{Config: shedlock.Config{Name: "job", Tick: w.start}, Retries: retries}
+	return shedlock.TickConfig{Name: "job", Tick: w.start, Retries: retries}
 }
 
 // wantRun checks the result of a recorded run on node b.
@@ -185,7 +185,7 @@ func TestListStatusAndPrune(t *testing.T) {
 		for _, name := range []string{"a-old", "a-paused", "a-recent", "b-old"} {
 			run(name, shedlock.TickConfig{}, fail)
 		}
-		run("a-waiting", shedlock.TickConfig{Config: shedlock.Config{AtLeastFor: 9 * time.Hour}}, nothing)
+		run("a-waiting", shedlock.TickConfig{AtLeastFor: 9 * time.Hour}, nothing)
 		w.is(w.b.PauseWith(w.ctx, "a-paused", shedlock.PauseConfig{}), nil)
 		w.until(2 * time.Hour)
 		run("a-recent", shedlock.TickConfig{Manual: true}, nothing)

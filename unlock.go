@@ -67,7 +67,7 @@ func (e *Executor) free(ctx context.Context, unlocker Unlocker, seen Record) err
 		// Java's owner is only a host name, and that host may be back by now.
 		seen.Owner = newOwner()
 	}
-	op := newOperation(e, noValue(func(ctx context.Context, r Record) error {
+	op := e.newOperation(noValue(func(ctx context.Context, r Record) error {
 		return unlocker.Unlock(ctx, r, forgetTick)
 	}))
 	err := op.call(ctx, time.Now(), seen).Err

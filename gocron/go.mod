@@ -1,6 +1,6 @@
 module github.com/shedlock-go/shedlock/gocron
 
-go 1.26.0
+go 1.27.0
 
 require (
 	github.com/go-co-op/gocron/v2 v2.23.2

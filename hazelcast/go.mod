@@ -1,6 +1,6 @@
 module github.com/shedlock-go/shedlock/hazelcast
 
-go 1.26.0
+go 1.27.0
 
 require github.com/shedlock-go/shedlock v0.0.0-00010101000000-000000000000
 

@@ -68,7 +68,7 @@ func encodeTickCopy(e rules.Entry) protocol.Data {
 
 // decode reads what the two maps have for a name.
 func (s *session) decode(name string, value, tickCopy protocol.Data) result {
-	r := result{Item: item{Name: name}}
+	r := result{Name: name}
 	if value == nil && tickCopy == nil {
 		return r
 	}

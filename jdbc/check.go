@@ -55,7 +55,7 @@ func (p *Provider) checkWrites(ctx context.Context) []shedlock.Finding {
 		} else if snapshot.ReadOnly {
 			return dialect.ErrReadOnly
 		}
-		unmatched := dialect.Change{Row: dialect.Row{Key: "shedlock-check", Values: row{until: day, at: day}.values()}, Version: "none"}
+		unmatched := dialect.Change{Key: "shedlock-check", Values: row{until: day, at: day}.values(), Version: "none"}
 		if _, err := s.Write(ctx, t.sql(), []dialect.Change{unmatched}, dialect.Condition{}); err != nil {
 			return err
 		}

@@ -25,8 +25,8 @@ func TestHolderFormat(t *testing.T) {
 }
 
 func tableIn(zone *time.Location) *lockTable {
-	exact := dialect.Field{Column: dialect.Column{Precision: time.Millisecond}}
-	return &lockTable{Table: dialect.Table{Fields: []dialect.Field{exact, exact, {}}}, zone: zoneOf(zone), zoneStated: true}
+	exact := dialect.Field{Precision: time.Millisecond}
+	return &lockTable{Fields: []dialect.Field{exact, exact, {}}, zone: zoneOf(zone), zoneStated: true}
 }
 
 // asRead returns r as a dialect reads it.

@@ -97,7 +97,7 @@ type swap struct {
 }
 
 func (w *swap) change() dialect.Change {
-	c := dialect.Change{Row: dialect.Row{Key: w.Name}}
+	c := dialect.Change{Key: w.Name}
 	if w.Version != 0 {
 		c.Version = strconv.FormatInt(w.Version, 10)
 	}

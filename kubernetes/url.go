@@ -107,6 +107,6 @@ func fromPod(account string) (*rest.Config, string, error) {
 	return &rest.Config{
 		Host:            "https://" + net.JoinHostPort(host, port),
 		BearerTokenFile: filepath.Join(account, "token"),
-		TLSClientConfig: rest.TLSClientConfig{CAFile: filepath.Join(account, "ca.crt")},
+		CAFile:          filepath.Join(account, "ca.crt"),
 	}, strings.TrimSpace(string(namespace)), nil
 }

@@ -1,6 +1,6 @@
 module github.com/shedlock-go/shedlock/nats
 
-go 1.26.0
+go 1.27.0
 
 require (
 	github.com/nats-io/nats.go v1.56.0
@@ -8,11 +8,11 @@ require (
 )
 
 require (
-	github.com/klauspost/compress v1.20.0 // indirect
-	github.com/nats-io/nkeys v0.4.16 // indirect
+	github.com/klauspost/compress v1.21.0 // indirect
+	github.com/nats-io/nkeys v0.5.1 // indirect
 	github.com/nats-io/nuid v1.0.1 // indirect
-	golang.org/x/crypto v0.57.0 // indirect
-	golang.org/x/sys v0.48.0 // indirect
+	golang.org/x/crypto v0.61.0 // indirect
+	golang.org/x/sys v0.51.0 // indirect
 )
 
 replace github.com/shedlock-go/shedlock => ..

@@ -40,9 +40,9 @@ func parseURL(u *url.URL) (*target, error) {
 	}
 	params := storeurl.Parse(u)
 	t := &target{
-		settings: settings{bucket: params.String("bucket", defaultBucket), replicas: params.Int("replicas", 0)},
-		hosts:    hosts,
-		domain:   params.String("domain", ""),
+		bucket: params.String("bucket", defaultBucket), replicas: params.Int("replicas", 0),
+		hosts:  hosts,
+		domain: params.String("domain", ""),
 	}
 	login, loginErr := parseLogin(u.User, params)
 	tlsConfig := params.TLS(params.Bool("tls", false))

@@ -1,6 +1,6 @@
 module github.com/shedlock-go/shedlock/otel
 
-go 1.26.0
+go 1.27.0
 
 require (
 	github.com/shedlock-go/shedlock v0.0.0-00010101000000-000000000000
@@ -16,10 +16,10 @@ require (
 	github.com/go-logr/logr v1.4.4 // indirect
 	github.com/go-logr/stdr v1.2.2 // indirect
 	github.com/google/uuid v1.6.0 // indirect
-	github.com/netresearch/go-cron v0.15.1 // indirect
+	github.com/netresearch/go-cron v0.19.0 // indirect
 	go.opentelemetry.io/auto/sdk v1.2.2 // indirect
 	go.opentelemetry.io/otel/log v1.48.0 // indirect
-	golang.org/x/sys v0.50.0 // indirect
+	golang.org/x/sys v0.51.0 // indirect
 )
 
 replace github.com/shedlock-go/shedlock => ..

@@ -63,7 +63,7 @@ func TestEachAttemptIsMeasuredAndTraced(t *testing.T) {
 
 func TestRunTickIsMeasuredAndTraced(t *testing.T) {
 	observe(t, func(f *fixture) {
-		c := shedlock.TickConfig{Config: shedlock.Config{Name: "a", Tick: time.Now()}, Retries: 1}
+		c := shedlock.TickConfig{Name: "a", Tick: time.Now(), Retries: 1}
 		for _, c.Manual = range []bool{false, true} {
 			if _, err := f.exec.RunTick(f.Context(), c, taking(time.Second)); err != nil {
 				f.Fatal(err)
@@ -89,7 +89,7 @@ func TestFailureToRecordIsAStoreError(t *testing.T) {
 		var log strings.Builder
 		exec := shedlock.New(readOnlyRuns{memory.New()},
 			shedlock.WithObserver(f.telemetry.ObserveLock), shedlock.WithLogger(slog.New(slog.NewTextHandler(&log, nil))))
-		if _, err := exec.RunTick(f.Context(), shedlock.TickConfig{Config: shedlock.Config{Name: "a", Tick: time.Now()}}, taking(0)); err != nil {
+		if _, err := exec.RunTick(f.Context(), shedlock.TickConfig{Name: "a", Tick: time.Now()}, taking(0)); err != nil {
 			f.Fatal(err)
 		}
 		f.want(map[string]float64{"store.errors lock.name=a": 1})

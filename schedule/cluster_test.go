@@ -68,8 +68,7 @@ func (c *cluster) now() time.Duration { return time.Since(c.epoch) }
 
 // until lets time pass up to and including d.
 func (c *cluster) until(d time.Duration) {
-	time.Sleep(time.Until(c.epoch.Add(d)))
-	synctest.Wait()
+	synctest.Sleep(time.Until(c.epoch.Add(d)))
 }
 
 // taking returns a task that lasts d unless it is cancelled.

@@ -74,10 +74,8 @@ func (s *Scheduler) newSettings(spec Job) (*settings, error) {
 	}
 	c.record = runs.Job{
 		Name: c.Name, AtMostFor: c.AtMostFor, KeepAlive: c.KeepAlive,
-		Policy: runs.Policy{
-			AtLeastFor: c.AtLeastFor, FixedDelay: c.FixedDelay, Schedule: c.describe(), CatchUp: c.CatchUp > 0,
-			Retries: c.Retries, RetryDelay: c.retryDelay(), Slots: c.slots(), InitialDelay: c.InitialDelay,
-		},
+		AtLeastFor: c.AtLeastFor, FixedDelay: c.FixedDelay, Schedule: c.describe(), CatchUp: c.CatchUp > 0,
+		Retries: c.Retries, RetryDelay: c.retryDelay(), Slots: c.slots(), InitialDelay: c.InitialDelay,
 		Report:   func(run runs.Run) { s.report(c, run) },
 		Stopping: func() bool { return s.live.Err() != nil },
 	}

@@ -121,7 +121,7 @@ func TestOnlyALaterReadingCallsALockExpired(t *testing.T) {
 func TestExtensionNeverShortens(t *testing.T) {
 	old := decode(details{term: 1000, owner: "a"}, &zk.Stat{Mzxid: 10, Mtime: 5000}, nil)
 	now := rules.Now{Earliest: time.UnixMilli(5100), Latest: time.UnixMilli(5400)}
-	next, err := rules.Extend(old.entry, now, shedlock.Extension{Grant: shedlock.Grant{Owner: "a"}, For: 700 * time.Millisecond})
+	next, err := rules.Extend(old.entry, now, shedlock.Extension{Owner: "a", For: 700 * time.Millisecond})
 	if err != nil {
 		t.Fatal(err)
 	}

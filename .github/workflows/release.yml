@@ -21,7 +21,7 @@ jobs:
       - uses: actions/checkout@v4
       - uses: actions/setup-go@v5
         with:
-          go-version: 1.26.x
+          go-version: 1.27.x
           cache-dependency-path: "**/go.sum"
       - run: make dist
       - name: Try the Linux archive outside the checkout

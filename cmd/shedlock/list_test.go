@@ -48,7 +48,7 @@ func TestTableIsSortedAndAligned(t *testing.T) {
 
 func TestLastOutcomeIsNotThatOfAnEarlierTick(t *testing.T) {
 	tick := time.Date(2026, 1, 2, 0, 0, 0, 0, time.UTC)
-	s := shedlock.Status{Record: shedlock.Record{LastTick: tick}, Runs: []shedlock.Run{{Tick: tick, Outcome: shedlock.Failed}}}
+	s := shedlock.Status{LastTick: tick, Runs: []shedlock.Run{{Tick: tick, Outcome: shedlock.Failed}}}
 	if got := lastOutcome(s); got != "failed" {
 		t.Errorf("got %q", got)
 	}
@@ -87,7 +87,7 @@ func TestListHoldsBackOneChunkAtMost(t *testing.T) {
 	for name, list := range map[string]func(io.Writer, records) error{"table": listTable, "json": listJSON} {
 		var out lineCounter
 		err := list(&out, func(yield func(shedlock.Status, error) bool) {
-			for i := 0; i < total && yield(shedlock.Status{Record: shedlock.Record{Name: fmt.Sprint(i)}}, nil); i++ {
+			for i := 0; i < total && yield(shedlock.Status{Name: fmt.Sprint(i)}, nil); i++ {
 				if i-out.lines > listChunk {
 					t.Fatalf("%s: %d lines are out after %d records", name, out.lines, i)
 				}

@@ -38,7 +38,7 @@ func TestReload(t *testing.T) {
 	c.signal(syscall.SIGTERM)
 	c.exits(0)
 	var previous time.Time
-	for _, text := range strings.Fields(f.read("ticks")) {
+	for text := range strings.FieldsSeq(f.read("ticks")) {
 		tick, err := time.Parse(time.RFC3339, text)
 		if f.check(err); !previous.IsZero() && tick.Sub(previous) != time.Second {
 			t.Fatalf("a tick was lost or repeated:\n%s", f.read("ticks"))

@@ -24,7 +24,7 @@ func wantRefusal(t *testing.T, from, to *shedlock.Executor, want string) {
 func TestMovesOnlyOnceTheRetryIsDone(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		from, to := shedlock.New(memory.New()), shedlock.New(memory.New())
-		c := shedlock.TickConfig{Config: shedlock.Config{Name: "job", Tick: time.Now()}, Retries: 1}
+		c := shedlock.TickConfig{Name: "job", Tick: time.Now(), Retries: 1}
 		if ran, _ := from.RunTick(t.Context(), c, func(context.Context) error { return errors.New("no luck") }); !ran {
 			t.Fatal("the first attempt did not run")
 		}

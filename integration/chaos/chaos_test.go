@@ -8,7 +8,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/shedlock-go/shedlock"
 	"github.com/shedlock-go/shedlock/integration/servers"
 )
 
@@ -66,7 +65,7 @@ func TestEachCheckFires(t *testing.T) {
 		"order":         {sent: 500, start: 501, alive: 510, token: 6, tick: 4},
 		"fencing order": {sent: 500, start: 501, alive: 510, token: 5, tick: 6},
 	} {
-		h := newHistory([]job{{Config: shedlock.Config{Name: "job", AtLeastFor: hold}}}, nil)
+		h := newHistory([]job{{Name: "job", AtLeastFor: hold}}, nil)
 		ms := func(n int64) time.Duration { return time.Duration(n) * time.Millisecond }
 		id := func(r run) runID { return runID{Job: "job", Sent: ms(r.sent)} }
 		for _, r := range []run{first, second} {

@@ -40,26 +40,26 @@ type job struct {
 }
 
 var kinds = []job{
-	{Config: shedlock.Config{Name: "tick", KeepAlive: lease}, sharedTick: true},
-	{Config: shedlock.Config{Name: "tick-fixed", AtMostFor: lease}, sharedTick: true},
-	{Config: shedlock.Config{Name: "tick-long", KeepAlive: lease}, sharedTick: true, longest: lease},
-	{Config: shedlock.Config{Name: "tick-own", KeepAlive: lease}, ownTick: true},
-	{Config: shedlock.Config{Name: "hold", KeepAlive: lease, AtLeastFor: hold}},
-	{Config: shedlock.Config{Name: "long", KeepAlive: lease}, longest: 2 * lease},
-	{Config: shedlock.Config{Name: "overrun", AtMostFor: lease}, longest: 2 * lease, stubborn: true},
-	{Config: shedlock.Config{Name: "plain", AtMostFor: lease}},
+	{Name: "tick", KeepAlive: lease, sharedTick: true},
+	{Name: "tick-fixed", AtMostFor: lease, sharedTick: true},
+	{Name: "tick-long", KeepAlive: lease, sharedTick: true, longest: lease},
+	{Name: "tick-own", KeepAlive: lease, ownTick: true},
+	{Name: "hold", KeepAlive: lease, AtLeastFor: hold},
+	{Name: "long", KeepAlive: lease, longest: 2 * lease},
+	{Name: "overrun", AtMostFor: lease, longest: 2 * lease, stubborn: true},
+	{Name: "plain", AtMostFor: lease},
 }
 
 // longLease has locks that outlast a restart of the store, and so must survive it.
-var longLease = job{Config: shedlock.Config{Name: "long-lease", KeepAlive: 6 * lease}, usual: 10 * lease}
+var longLease = job{Name: "long-lease", KeepAlive: 6 * lease, usual: 10 * lease}
 
 var scheduledKinds = []job{
-	{Config: shedlock.Config{Name: "scheduled", KeepAlive: lease}, period: time.Second, longest: lease},
-	{Config: shedlock.Config{Name: "scheduled-shared", KeepAlive: lease}, period: time.Second, oneShots: true},
-	{Config: shedlock.Config{Name: "retry", KeepAlive: lease}, period: 5 * time.Second, usual: lease / 4, longest: lease, retries: 3},
-	{Config: shedlock.Config{Name: "retry-brief", KeepAlive: lease}, period: time.Second, usual: lease / 8, retries: 2},
-	{Config: shedlock.Config{Name: "retry-always", KeepAlive: lease}, period: 2 * time.Second, usual: lease / 8, retries: 100, mustSucceed: true},
-	{Config: shedlock.Config{Name: "retry-one-shot", KeepAlive: lease}, period: 5 * time.Second, retries: 3, oneShots: true, noScheduler: true},
+	{Name: "scheduled", KeepAlive: lease, period: time.Second, longest: lease},
+	{Name: "scheduled-shared", KeepAlive: lease, period: time.Second, oneShots: true},
+	{Name: "retry", KeepAlive: lease, period: 5 * time.Second, usual: lease / 4, longest: lease, retries: 3},
+	{Name: "retry-brief", KeepAlive: lease, period: time.Second, usual: lease / 8, retries: 2},
+	{Name: "retry-always", KeepAlive: lease, period: 2 * time.Second, usual: lease / 8, retries: 100, mustSucceed: true},
+	{Name: "retry-one-shot", KeepAlive: lease, period: 5 * time.Second, retries: 3, oneShots: true, noScheduler: true},
 }
 
 // briefJobs is how many more jobs are scheduled, so that the nodes divide every
@@ -81,7 +81,7 @@ func makeJobs(n int, traits shedlock.Traits) []job {
 	if !traits.NoTicks {
 		more = append(more, scheduledKinds...)
 		for i := range briefJobs {
-			jobs = append(jobs, job{Config: shedlock.Config{Name: fmt.Sprint("scheduled-brief-", i), KeepAlive: lease}, period: 2 * time.Second})
+			jobs = append(jobs, job{Name: fmt.Sprint("scheduled-brief-", i), KeepAlive: lease, period: 2 * time.Second})
 		}
 	}
 	for i := range max(1, n/32) {

@@ -112,7 +112,7 @@ func testLateClaim(t *testing.T, s *servers.Server) {
 	is(t, err, errLinkDown)
 	var abandons []shedlock.Release
 	for _, c := range claims {
-		abandons = append(abandons, shedlock.Release{Grant: shedlock.Grant{Name: c.Name, Owner: c.Owner}, Abandon: true})
+		abandons = append(abandons, shedlock.Release{Name: c.Name, Owner: c.Owner, Abandon: true})
 	}
 	errs, err := p.ReleaseBatch(t.Context(), abandons)
 	ok(t, err)
@@ -138,7 +138,7 @@ func testClaimBehindAbandon(t *testing.T, s *servers.Server) {
 			defer land() //nolint:errcheck // The last tick tells whether it landed.
 			return read()
 		})
-		is(t, p.Release(t.Context(), shedlock.Release{Grant: shedlock.Grant{Name: c.Name, Owner: c.Owner}, Abandon: true}), shedlock.ErrLost)
+		is(t, p.Release(t.Context(), shedlock.Release{Name: c.Name, Owner: c.Owner, Abandon: true}), shedlock.ErrLost)
 		return inspect(t, p, c.Name).LastTick.IsZero()
 	})
 }

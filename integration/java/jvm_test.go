@@ -91,14 +91,14 @@ func build(release string) (string, error) {
 	}
 	for _, tool := range []string{"mvn", "javac", "java"} {
 		if _, err := exec.LookPath(tool); err != nil {
-			return "", fmt.Errorf("%w: Java ShedLock needs Maven and JDK 17 or later: %w", servers.ErrUnavailable, err)
+			return "", fmt.Errorf("%w: Java ShedLock needs Maven and JDK 25: %w", servers.ErrUnavailable, err)
 		}
 	}
 	return servers.Cached(fmt.Sprintf("java-shedlock-%s-%x", release, sum.Sum(nil)[:4]), func(dir string) error {
 		if err := servers.Maven(append(fetch, "-DoutputDirectory="+dir)...); err != nil {
 			return err
 		}
-		javac := exec.Command("javac", append([]string{"-J-XX:TieredStopAtLevel=1", "-proc:none", "-cp", dir + "/*", "-d", dir}, sources...)...)
+		javac := exec.Command("javac", append([]string{"-J-XX:TieredStopAtLevel=1", "--release", "25", "-proc:none", "-cp", dir + "/*", "-d", dir}, sources...)...)
 		if out, err := javac.CombinedOutput(); err != nil {
 			return fmt.Errorf("javac: %w\n%s", err, out)
 		}

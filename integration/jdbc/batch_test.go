@@ -116,7 +116,7 @@ func TestFoldedNamesHaveOneWinner(t *testing.T) {
 					a.Answer, a.Err = p.Acquire(s.Context(), cs[i])
 				}
 				if s.ok(a.Err); a.Verdict == shedlock.Granted {
-					won = append(won, shedlock.Release{Grant: shedlock.Grant{Name: cs[i].Name, Owner: cs[i].Owner}})
+					won = append(won, shedlock.Release{Name: cs[i].Name, Owner: cs[i].Owner})
 				}
 			}
 			if len(won) != 1 {

@@ -280,7 +280,7 @@ func TestJobLocksKnowTheirOwnWrite(t *testing.T) {
 		c = claim("job", long)
 		tryBlind(c, link.Silence, func() { s.take(rival, "job") })
 		s.expect(p, c, shedlock.Held)
-		s.lost(p.Release(s.Context(), shedlock.Release{Grant: shedlock.Grant{Name: c.Name, Owner: c.Owner}, Abandon: true}))
+		s.lost(p.Release(s.Context(), shedlock.Release{Name: c.Name, Owner: c.Owner, Abandon: true}))
 		s.held(p, "job")
 	})
 }

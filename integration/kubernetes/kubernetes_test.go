@@ -179,7 +179,7 @@ func TestEachVerbIsNeededAndNamed(t *testing.T) {
 			claim := calls.Claim("report", calls.Long)
 			_, err := p.Acquire(ctx, claim)
 			if err == nil {
-				err = p.Release(ctx, shedlock.Release{Grant: shedlock.Grant{Name: claim.Name, Owner: claim.Owner}})
+				err = p.Release(ctx, shedlock.Release{Name: claim.Name, Owner: claim.Owner})
 			}
 			if err == nil {
 				err = p.List(ctx, "", func(page []shedlock.Record) error { _, err := p.Prune(ctx, page); return err })

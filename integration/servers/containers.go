@@ -42,7 +42,7 @@ func imageOf(st *Store) (image, bool) {
 		Redis:  {name: "redis:8.2.1", port: "6379", ready: redisReady},
 		Mongo:  {name: "mongo:8.0.12", port: "27017", ready: mongoReady},
 		Etcd34: etcd("v3.4.37"),
-		Etcd:   etcd("v3.7.4"),
+		Etcd:   etcd("v3.7.5"),
 	}[st]
 	im.name = cmp.Or(st.setting("IMAGE"), im.name)
 	return im, ok

@@ -10,7 +10,7 @@ import (
 	"time"
 )
 
-// Hazelcast is one member, from Maven; it needs Java 17. Arguments are elements for
+// Hazelcast is one member, from Maven; it needs Java. Arguments are elements for
 // hazelcast.xml or, if they start with a hyphen, options for Java.
 var Hazelcast = &Store{
 	Name: "hazelcast",
@@ -24,7 +24,7 @@ var Hazelcast = &Store{
 // URL lists them all, and its Addr is empty.
 var HazelcastCluster = &Store{Name: "hazelcast-cluster", local: startHazelcastCluster}
 
-const hazelcastVersion = "5.5.0"
+const hazelcastVersion = "5.7.0"
 
 // hazelcastConfig keeps a member on the loopback interface. By default it would
 // listen on all, look for members by multicast and in clouds, and report its use.
@@ -63,7 +63,7 @@ func runHazelcast(ctx context.Context, s *Server, members, args []string) error 
 		return fmt.Errorf("%w: %w", ErrUnavailable, err)
 	}
 	dir, err := installed("hazelcast-"+hazelcastVersion, func(dir string) error {
-		return Maven("--batch-mode", "--quiet", "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy",
+		return Maven("--batch-mode", "--quiet", "org.apache.maven.plugins:maven-dependency-plugin:3.11.0:copy",
 			"-Dartifact=com.hazelcast:hazelcast:"+hazelcastVersion, "-DoutputDirectory="+dir)
 	})
 	if err != nil {

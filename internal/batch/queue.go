@@ -162,7 +162,7 @@ func (q *Queue[Q, R]) add(c *call[Q, R]) *batch[Q, R] {
 // leave takes c out of its batch if that has not left, and returns the reply for
 // its caller, or nil if c has its own result after all.
 func (q *Queue[Q, R]) leave(b *batch[Q, R], c *call[Q, R], err error) *Reply[R] {
-	reply := &Reply[R]{Result: Result[R]{Err: err}, Repeated: c.try > 1}
+	reply := &Reply[R]{Err: err, Repeated: c.try > 1}
 	q.mu.Lock()
 	single := len(b.calls) == 1
 	if reply.Unsent = !b.sent; reply.Unsent {

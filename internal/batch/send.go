@@ -69,15 +69,16 @@ func (q *Queue[Q, R]) sendHalves(shared context.Context, minWait time.Duration, 
 		}
 		return err
 	}
-	ended := make(chan error)
+	var wg sync.WaitGroup
+	ended := make(chan error, 2)
 	for half := range slices.Chunk(calls, (len(calls)+1)/2) {
-		go func() { ended <- send(half) }()
+		wg.Go(func() { ended <- send(half) })
 	}
 	if <-ended == nil {
 		timer := time.AfterFunc(max(2*time.Since(start), minWait), cancel)
 		defer timer.Stop()
 	}
-	<-ended
+	wg.Wait()
 }
 
 // sendOne sends a call by itself, under its caller's context.

@@ -87,7 +87,7 @@ func TestAbandonedClaimCannotLandLater(t *testing.T) {
 		ctx, giveUp := context.WithCancel(t.Context())
 		slow.beforeWrite = func([]item) {
 			giveUp()
-			is(t, p.Release(t.Context(), shedlock.Release{Grant: shedlock.Grant{Name: c.Name, Owner: c.Owner}, Abandon: true}), shedlock.ErrLost)
+			is(t, p.Release(t.Context(), shedlock.Release{Name: c.Name, Owner: c.Owner, Abandon: true}), shedlock.ErrLost)
 		}
 		_, err := sender.Acquire(ctx, c)
 		is(t, err, context.Canceled)

@@ -156,7 +156,7 @@ func checkAbandon(f *fixture) {
 	f.is(f.a.Release(f.ctx, never), shedlock.ErrLost, "abandoning a claim that was refused")
 	f.refused(f.b, f.name)
 	// The answer never came, so the grant has no token or state.
-	f.ok(f.a.Release(f.ctx, shedlock.Release{Grant: shedlock.Grant{Name: g.Name, Owner: g.Owner}, Abandon: true}))
+	f.ok(f.a.Release(f.ctx, shedlock.Release{Name: g.Name, Owner: g.Owner, Abandon: true}))
 	f.take(f.b, f.name, long)
 }
 

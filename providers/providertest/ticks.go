@@ -72,7 +72,7 @@ func checkTickAbandoned(f *fixture) {
 	// The answer is lost, and the lock expires before it is abandoned.
 	late := f.takeTick(f.a, f.name, 50*time.Millisecond, tick(5))
 	f.awaitExpiry(f.name)
-	abandon := shedlock.Release{Grant: shedlock.Grant{Name: late.Name, Owner: late.Owner}, Abandon: true}
+	abandon := shedlock.Release{Name: late.Name, Owner: late.Owner, Abandon: true}
 	f.ok(f.a.Release(f.ctx, abandon))
 	f.tickDone(f.b, tick(1), tick(1))
 	f.release(f.b, f.takeTick(f.b, f.name, long, tick(5)))

@@ -73,12 +73,12 @@ func TestChanges(t *testing.T) {
 	type change func(rules.Entry) (*rules.Entry, error)
 	extend := func(owner string, d time.Duration) change {
 		return func(e rules.Entry) (*rules.Entry, error) {
-			return rules.Extend(e, now, shedlock.Extension{Grant: shedlock.Grant{Owner: owner}, For: d})
+			return rules.Extend(e, now, shedlock.Extension{Owner: owner, For: d})
 		}
 	}
 	release := func(owner string, hold time.Duration, abandon bool) change {
 		return func(e rules.Entry) (*rules.Entry, error) {
-			return rules.Release(e, now, shedlock.Release{Grant: shedlock.Grant{Owner: owner}, Hold: hold, Abandon: abandon})
+			return rules.Release(e, now, shedlock.Release{Owner: owner, Hold: hold, Abandon: abandon})
 		}
 	}
 	unlock := func(owner string, since time.Time, forgetTick bool) change {

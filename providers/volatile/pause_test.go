@@ -43,8 +43,7 @@ func TestPauseUnderARunsOwnerIsPutBack(t *testing.T) {
 				if a, err := s.guard.Acquire(t.Context(), c); err != nil || a.Verdict != shedlock.Held {
 					t.Fatalf("got %+v, %v", a, err)
 				}
-				time.Sleep(2500 * time.Millisecond)
-				synctest.Wait()
+				synctest.Sleep(2500 * time.Millisecond)
 				s.restart()
 				if _ = s.Probe(t.Context()); !s.held(t, "job") {
 					t.Error("the restart ended the pause")

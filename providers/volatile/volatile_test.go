@@ -281,8 +281,7 @@ func TestRestartJustAfterAnUnlockDoesNotBringThePauseBack(t *testing.T) {
 			go func() {
 				unlocked <- operator.Unlock(t.Context(), shedlock.Record{Name: "job", Held: true, Owner: pause.Owner}, false)
 			}()
-			time.Sleep(after)
-			synctest.Wait()
+			synctest.Sleep(after)
 			s.restart()
 			if err := <-unlocked; err != nil {
 				t.Fatal(err)

@@ -23,7 +23,7 @@ func LoseTicks(t *testing.T, open func() providers.Store) (check func()) {
 		return shedlock.New(p, shedlock.WithStoreTimeout(time.Minute), shedlock.WithLogger(slog.New(slog.DiscardHandler)))
 	}
 	config := func(name string, tick time.Time, retries int) shedlock.TickConfig {
-		return shedlock.TickConfig{Config: shedlock.Config{Name: name, AtMostFor: time.Hour, Tick: tick}, Retries: retries}
+		return shedlock.TickConfig{Name: name, AtMostFor: time.Hour, Tick: tick, Retries: retries}
 	}
 	start := func(e *shedlock.Executor, c shedlock.TickConfig, want error) {
 		t.Helper()

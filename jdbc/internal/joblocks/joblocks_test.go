@@ -19,7 +19,7 @@ func FuzzVersion(f *testing.F) {
 		f.Add(version, uint8(i*51), uint16(i*13107), i%2 == 0)
 	}
 	f.Fuzz(func(t *testing.T, version int64, serial uint8, runs uint16, pause bool) {
-		r := row{state: state{version: version}, now: now, serial: int64(max(serial, 1))}
+		r := row{version: version, now: now, serial: int64(max(serial, 1))}
 		m, err := r.taken(time.Second, pause)
 		if err != nil {
 			if version <= ahead {

@@ -136,7 +136,7 @@ func (t *table) write(ctx context.Context, s pool.Session, r *row, next state, d
 	if next.running {
 		values[statusField] = "1"
 	}
-	change := dialect.Change{Row: dialect.Row{Key: r.stored.Key, Values: values}, Version: t.written.Version(r.stored)}
+	change := dialect.Change{Key: r.stored.Key, Values: values, Version: t.written.Version(r.stored)}
 	return t.mysql.Update(ctx, s.Conn, &t.written, []dialect.Change{change}, dialect.Condition{Deadline: deadline})
 }
 

@@ -14,8 +14,8 @@ import (
 // Danger makes a finding of an error, which has its remedy after its last semicolon.
 func Danger(check string, err error) shedlock.Finding {
 	f := shedlock.Finding{Check: check, Severity: shedlock.Danger, Detail: err.Error(), Remedy: "Remove the cause and check again."}
-	if at := strings.LastIndex(f.Detail, "; "); at >= 0 && at+3 < len(f.Detail) {
-		f.Detail, f.Remedy = f.Detail[:at], strings.ToUpper(f.Detail[at+2:at+3])+f.Detail[at+3:]
+	if detail, remedy, _ := strings.CutLast(f.Detail, "; "); len(remedy) > 1 {
+		f.Detail, f.Remedy = detail, strings.ToUpper(remedy[:1])+remedy[1:]
 		if !strings.HasSuffix(f.Remedy, ";") {
 			f.Remedy += "."
 		}

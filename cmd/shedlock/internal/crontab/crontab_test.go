@@ -214,8 +214,8 @@ func TestSchedules(t *testing.T) {
 // TestDaysAreCrons compares the scheduler's ticks with cron's rule for the day fields.
 func TestDaysAreCrons(t *testing.T) {
 	start := time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
-	for _, days := range strings.Fields("* */1 */2 */40 *,5 5,* 1,*/7 1-31 1-7 13 9-1 9-1,3 2-20/3") {
-		for _, weekdays := range strings.Fields("* */1 */2 */7 *,1 1,* 1,*/3 0-7 0-6 7 7-7 5-7 0-7/2 1-7/2 sun-tue sat-sun 7-1,3") {
+	for days := range strings.FieldsSeq("* */1 */2 */40 *,5 5,* 1,*/7 1-31 1-7 13 9-1 9-1,3 2-20/3") {
+		for weekdays := range strings.FieldsSeq("* */1 */2 */7 *,1 1,* 1,*/3 0-7 0-6 7 7-7 5-7 0-7/2 1-7/2 sun-tue sat-sun 7-1,3") {
 			onDays, _, _ := fields[monthDay].expand(days)
 			onWeekdays, _, _ := fields[weekday].expand(weekdays)
 			expr, _, err := convertFields([5]string{"0", "0", days, "*", weekdays})

@@ -56,7 +56,7 @@ func Load(path string) (*File, error) {
 
 // Read parses r, which errors call path. A fault in it is an [*Error].
 func Read(path string, r io.Reader) (*File, error) {
-	f := &File{path: path, Settings: Settings{ShutdownGrace: -1}}
+	f := &File{path: path, ShutdownGrace: -1}
 	root, err := f.document(r)
 	if err != nil {
 		return nil, err

@@ -14,7 +14,6 @@ import (
 	"github.com/shedlock-go/shedlock"
 	"github.com/shedlock-go/shedlock/cmd/shedlock/internal/process"
 	"github.com/shedlock-go/shedlock/providers/memory"
-	"github.com/shedlock-go/shedlock/schedule"
 )
 
 func sample(t testing.TB) string {
@@ -41,21 +40,21 @@ func TestSampleInEverySpelling(t *testing.T) {
 	t.Setenv("SHEDLOCK_URL", "memory:")
 	shanghai, _ := time.LoadLocation("Asia/Shanghai")
 	want := []Job{{
-		Job: schedule.Job{Name: "report", Cron: "0 0/1 * * * ?", Zone: shanghai, AtMostFor: 20 * time.Minute, AtLeastFor: 30 * time.Second, CatchUp: 1, Retries: 2, RetryDelay: time.Minute},
+		Name: "report", Cron: "0 0/1 * * * ?", Zone: shanghai, AtMostFor: 20 * time.Minute, AtLeastFor: 30 * time.Second, CatchUp: 1, Retries: 2, RetryDelay: time.Minute,
 		Command: process.Command{
 			Script: `./report.sh "$HOME"`, Shell: "/bin/bash", Input: "yes\n",
 			Grace: 5 * time.Second, Lock: shedlock.Config{Name: "report", AtMostFor: 20 * time.Minute},
 		},
 		Enabled: true, Output: OutputLog, OnFailure: Program{Script: "./page"}, OnSuccess: Program{Args: []string{"./ping", "ok"}}, HookTimeout: time.Minute,
 	}, {
-		Job: schedule.Job{Name: "报表", FixedRate: 10 * time.Second, KeepAlive: 3 * time.Second, InitialDelay: time.Minute, Jitter: 500 * time.Millisecond, Overlap: 3},
+		Name: "报表", FixedRate: 10 * time.Second, KeepAlive: 3 * time.Second, InitialDelay: time.Minute, Jitter: 500 * time.Millisecond, Overlap: 3,
 		Command: process.Command{
 			Args: []string{"sleep", "1.50", "no", ""}, Dir: "/srv", Env: []string{"MODE=007"},
 			Grace: 2 * time.Second, Lock: shedlock.Config{Name: "报表", KeepAlive: 3 * time.Second},
 		},
 		Enabled: true, HookTimeout: 30 * time.Second,
 	}, {
-		Job:         schedule.Job{Name: "sweep", FixedDelay: time.Hour, Local: true},
+		Name: "sweep", FixedDelay: time.Hour, Local: true,
 		Command:     process.Command{Script: "cd /tmp\n./sweep\n", Grace: 5 * time.Second, Lock: shedlock.Config{Name: "sweep"}},
 		HookTimeout: 30 * time.Second,
 	}}
@@ -120,7 +119,7 @@ defaults: {zone: Asia/Tokyo, at_most_for: 1m, catch_up: 1, env: {A: a, B: b}, on
 func TestURLIsExpanded(t *testing.T) {
 	t.Setenv("A", "$B")
 	t.Setenv("B", "db")
-	f := File{Settings: Settings{url: "mysql://u:${A}@$B/x"}}
+	f := File{url: "mysql://u:${A}@$B/x"}
 	if url, err := f.URL(); url != "mysql://u:$B@db/x" || err != nil {
 		t.Errorf("got %q, %v", url, err)
 	}
