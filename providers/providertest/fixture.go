@@ -35,7 +35,7 @@ type fixture struct {
 }
 
 func newFixture(t *testing.T, open func(*testing.T) shedlock.Provider, nodes [3]shedlock.Provider, options Options) *fixture {
-	ctx, cancel := context.WithTimeout(t.Context(), 4*patience)
+	ctx, cancel := context.WithTimeout(t.Context(), long/2)
 	t.Cleanup(cancel)
 	return &fixture{t, options, ctx, open, nodes[0], nodes[1], nodes[2], nodes[0].Traits(), "t" + unique()}
 }

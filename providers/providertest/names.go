@@ -34,6 +34,10 @@ func checkNames(f *fixture) {
 	for _, name := range []string{"{}", ".", "..", "/", "$name"} {
 		grants = append(grants, f.takeShared(name))
 	}
+	// Their locks are short, so they do not wait for the many below.
+	f.useAndRelease(grants)
+
+	grants = nil
 	t := f.tickOrNone(1)
 	for _, part := range f.oddParts() {
 		grants = append(grants, f.takeTick(f.a, f.name+part, long, t))
@@ -41,6 +45,11 @@ func checkNames(f *fixture) {
 			grants = append(grants, f.takeTick(f.a, part+f.name, long, t))
 		}
 	}
+	f.useAndRelease(grants)
+}
+
+// useAndRelease checks that each lock of node a refuses b, and can be extended and released.
+func (f *fixture) useAndRelease(grants []shedlock.Grant) {
 	for _, g := range grants {
 		f.refused(f.b, g.Name)
 		f.ok(f.a.Extend(f.ctx, shedlock.Extension{Grant: g, For: time.Minute}))
