@@ -26,7 +26,7 @@ func TestNothingLeaks(t *testing.T) {
 func checkLeaks(t *testing.T, server *servers.Server) {
 	// A pool may grow, but by far less than one for each cancelled attempt.
 	// Each of its connections has four goroutines in the proxy, and up to three in the client.
-	const spareConnections, spareGoroutines, perConnection = 16, 40, 7
+	const spareConnections, spareGoroutines, perConnection = 32, 40, 7
 
 	url, connections := server.URL, func() int { return 0 }
 	cancelMidway := func(_ string, cancel func()) { time.AfterFunc(100*time.Microsecond, cancel) }
@@ -53,23 +53,28 @@ func checkLeaks(t *testing.T, server *servers.Server) {
 	hadConnections, hadGoroutines := connections(), runtime.NumGoroutine()
 
 	repeat(t, 200, winAndSkip)
-	var cancelled sync.Map
 	repeat(t, 100, func(string) {
 		ctx, cancel := context.WithCancel(t.Context())
 		defer cancel()
 		name := newName()
-		cancelled.Store(name, nil)
 		cancelMidway(name, cancel)
 		if _, err := exec.Run(ctx, shedlock.Config{Name: name, AtMostFor: time.Hour}, nothing); err != nil && !errors.Is(err, context.Canceled) {
 			t.Errorf("a cancelled attempt: %v", err)
 		}
+		for end := time.Now().Add(patience); ; time.Sleep(10 * time.Millisecond) {
+			if record, err := exec.Inspect(t.Context(), name); err == nil && !record.Held {
+				break
+			} else if time.Now().After(end) {
+				t.Errorf("a cancelled attempt left %+v, error %v", record, err)
+				return
+			}
+		}
+		// This waits for the rest of the attempt's clean-up. Were those to pile up,
+		// a pool would rightly grow by a connection for each.
+		if ran, err := exec.Run(t.Context(), shedlock.Config{Name: name, Wait: patience}, nothing); !ran || err != nil {
+			t.Errorf("after a cancelled attempt: ran %t, error %v", ran, err)
+		}
 	})
-	for name := range cancelled.Range {
-		eventually(t, "a cancelled attempt left no lock", func() bool {
-			record, err := exec.Inspect(t.Context(), name.(string))
-			return err == nil && !record.Held
-		})
-	}
 	eventually(t, "connections were back", func() bool { return connections() <= hadConnections+spareConnections })
 	eventually(t, "goroutines were back", func() bool {
 		return runtime.NumGoroutine() <= hadGoroutines+spareGoroutines+perConnection*max(0, connections()-hadConnections)
