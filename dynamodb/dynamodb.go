@@ -12,12 +12,12 @@ package dynamodb
 import (
 	"errors"
 	"fmt"
-	"net/http"
 
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 
 	"github.com/shedlock-go/shedlock"
 	"github.com/shedlock-go/shedlock/providers/cas"
+	"github.com/shedlock-go/shedlock/providers/storeutil"
 )
 
 // Provider is a [shedlock.Provider] over one DynamoDB table. It is also a
@@ -29,7 +29,7 @@ type Provider struct {
 	runs
 	store *store
 	// transport is nil if the client is the caller's.
-	transport *http.Transport
+	transport *storeutil.Transport
 }
 
 type (
@@ -89,7 +89,7 @@ func configure(table string, options []Option) (*Provider, error) {
 // Close closes the client's connections if it was opened from a URL.
 func (p *Provider) Close() error {
 	if p.transport != nil {
-		p.transport.CloseIdleConnections()
+		p.transport.Close()
 	}
 	return nil
 }

@@ -18,6 +18,7 @@ import (
 
 	"github.com/shedlock-go/shedlock/providers"
 	"github.com/shedlock-go/shedlock/providers/storeurl"
+	"github.com/shedlock-go/shedlock/providers/storeutil"
 )
 
 const (
@@ -97,7 +98,7 @@ func open(ctx context.Context, u *url.URL) (providers.Store, error) {
 		}
 		// The SDK's own client cannot be closed, and keeps only ten connections.
 		if usual, ok := o.HTTPClient.(*awshttp.BuildableClient); ok {
-			p.transport = usual.GetTransport()
+			p.transport = &storeutil.Transport{Transport: usual.GetTransport()}
 			p.transport.MaxConnsPerHost, p.transport.MaxIdleConns, p.transport.MaxIdleConnsPerHost = maxConnections, maxConnections, maxConnections
 			if t.tls != nil {
 				p.transport.TLSClientConfig = t.tls
@@ -116,7 +117,7 @@ func open(ctx context.Context, u *url.URL) (providers.Store, error) {
 }
 
 // A roundTripper is an HTTP client that follows no redirect.
-type roundTripper struct{ transport *http.Transport }
+type roundTripper struct{ transport http.RoundTripper }
 
 func (r roundTripper) Do(request *http.Request) (*http.Response, error) {
 	return r.transport.RoundTrip(request)

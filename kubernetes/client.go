@@ -20,6 +20,7 @@ import (
 
 	"github.com/shedlock-go/shedlock"
 	"github.com/shedlock-go/shedlock/providers/storeclock"
+	"github.com/shedlock-go/shedlock/providers/storeutil"
 )
 
 const (
@@ -38,7 +39,7 @@ type client struct {
 	// allowed has, as keys, the verbs that the server has served.
 	allowed sync.Map
 	// own is unused if the configuration has a Transport.
-	own *http.Transport
+	own *storeutil.Transport
 }
 
 func newClient(config *rest.Config, namespace string) (*client, error) {
@@ -61,10 +62,10 @@ func newClient(config *rest.Config, namespace string) (*client, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &client{namespace: namespace, own: own}
+	c := &client{namespace: namespace, own: &storeutil.Transport{Transport: own}}
 	base := config.Transport
 	if base == nil {
-		base = own
+		base = c.own
 	}
 	authenticated, err := rest.HTTPWrappersForConfig(config, clockWatcher{base, &c.clock})
 	if err != nil {

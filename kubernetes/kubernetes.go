@@ -72,6 +72,6 @@ func New(config *rest.Config, namespace string) (*Provider, error) {
 // Close closes the provider's connections. It leaves alone a Transport that was
 // set in the configuration.
 func (p *Provider) Close() error {
-	p.client.own.CloseIdleConnections()
+	p.client.own.Close()
 	return nil
 }

@@ -83,6 +83,10 @@ func checkLeaks(t *testing.T, server *servers.Server) {
 	if err := store.Close(); err != nil {
 		t.Errorf("Close: %v", err)
 	}
+	// A release in the background can come this late. It may fail or not.
+	late, cancel := context.WithTimeout(t.Context(), time.Second)
+	defer cancel()
+	_, _ = store.Inspect(late, taken.Name)
 	eventually(t, "Close ended every connection", func() bool { return connections() == 0 })
 	defer goleak.VerifyNone(t, before) // names the goroutines if the wait fails
 	eventually(t, "Close ended every goroutine", func() bool { return goleak.Find(before) == nil })
