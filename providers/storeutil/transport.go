@@ -15,15 +15,20 @@ type Transport struct {
 
 // RoundTrip implements [http.RoundTripper].
 func (t *Transport) RoundTrip(request *http.Request) (*http.Response, error) {
-	reply, err := t.Transport.RoundTrip(request)
+	// Any request makes the pool take connections again, even one that began just before Close.
+	defer func() {
+		if t.closed.Load() {
+			t.CloseIdleConnections()
+		}
+	}()
 	if t.closed.Load() {
-		// This also closes the connections that become idle before the next request.
-		t.CloseIdleConnections()
+		request = request.Clone(request.Context())
+		request.Close = true
 	}
-	return reply, err
+	return t.Transport.RoundTrip(request)
 }
 
-// Close closes the idle connections, and the others once they are idle.
+// Close closes the idle connections and, with HTTP/1, the others once they are idle.
 func (t *Transport) Close() {
 	t.closed.Store(true)
 	t.CloseIdleConnections()
