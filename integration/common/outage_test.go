@@ -3,7 +3,9 @@ package common_test
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"net/url"
+	"os"
 	"strings"
 	"testing"
 	"time"
@@ -30,7 +32,9 @@ func inOutages(t *testing.T, test func(s *scene, cutOff func())) {
 // keepAlive has A take the lock on a renewed lease.
 func (s *scene) keepAlive() *shedlock.Lock {
 	s.Helper()
-	lock, err := newExecutor(s.a).Acquire(s.Context(), shedlock.Config{Name: s.name, KeepAlive: keepAlive})
+	// The log says why a renewal failed. It may come after the test's end, so t.Log will not do.
+	node := shedlock.New(s.a, shedlock.WithLogger(slog.New(slog.NewTextHandler(os.Stderr, nil)).With("test", s.Name())))
+	lock, err := node.Acquire(s.Context(), shedlock.Config{Name: s.name, KeepAlive: keepAlive})
 	if err != nil {
 		s.Fatal(err)
 	}

@@ -13,9 +13,9 @@ import (
 var idle = flag.Duration("idle", 3*time.Second, "how long a client is idle before its round trips are counted")
 
 // TestSingleCallTakesTwoRoundTrips counts by delaying each reply, so a client's
-// own pings count only if the call waits for them.
+// own pings count only if the call waits for them. It opens a hundred clients at
+// once, so it does not run beside the tests that count on a lease.
 func TestSingleCallTakesTwoRoundTrips(t *testing.T) {
-	t.Parallel()
 	const delay = 1500 * time.Millisecond
 	config := func(s *scene) shedlock.Config {
 		return shedlock.Config{Name: s.name, AtMostFor: time.Hour, Tick: time.Now()}
